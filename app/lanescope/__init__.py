@@ -1,0 +1,1 @@
+"""A timeline analyzer for GPU programs."""
