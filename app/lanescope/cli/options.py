@@ -1,0 +1,98 @@
+"""Arguments that several commands share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lanescope.cli.terminal import terminal_progress, warn
+from lanescope.errors import LanescopeError
+from lanescope.units import parse_range, parse_time
+
+if TYPE_CHECKING:
+    from lanescope.model.trace import Trace
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    CSV = "csv"
+    JSON = "json"
+
+
+class Align(StrEnum):
+    AUTO = "auto"
+    WALL = "wall"
+    COLLECTIVES = "collectives"
+    NONE = "none"
+
+
+Files = Annotated[
+    list[Path],
+    typer.Argument(metavar="FILE...", readable=False, help="Traces, or a folder of them: one timeline."),
+]
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+RangeOption = Annotated[
+    str | None,
+    typer.Option("--range", metavar="START:END", help="Only what overlaps this range, such as 1.5ms:2s."),
+]
+KindOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--kind",
+        metavar="KIND",
+        help="One of kernel, copy, memset, api, sync, range, gpu_range, mark, overhead. Repeatable.",
+    ),
+]
+NameOption = Annotated[
+    str | None, typer.Option("--name", metavar="TEXT", help="Only names that contain this.")
+]
+LaneOption = Annotated[
+    str | None, typer.Option("--lane", metavar="TEXT", help="Only lanes that contain this.")
+]
+AlignOption = Annotated[Align, typer.Option("--align", help="How to put files and GPUs on one clock.")]
+OffsetOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--offset", metavar="FILE=TIME", help="Add to a file's times, as in a.json=-400us. Repeatable."
+    ),
+]
+
+
+@contextmanager
+def usage_of(option: str) -> Iterator[None]:
+    """Report an error as wrong usage of an option."""
+    try:
+        yield
+    except LanescopeError as error:
+        raise typer.BadParameter(str(error), param_hint=option) from error
+
+
+def range_of(text: str | None) -> tuple[int | None, int | None]:
+    with usage_of("--range"):
+        return (None, None) if text is None else parse_range(text)
+
+
+def offsets_of(texts: list[str] | None) -> dict[str, int]:
+    offsets = {}
+    with usage_of("--offset"):
+        for text in texts or ():
+            file, _, time = text.rpartition("=")
+            if not file:
+                raise LanescopeError(f"{text!r} is not FILE=TIME")
+            offsets[file] = parse_time(time)
+    return offsets
+
+
+def load(files: list[Path], align: Align, offsets: list[str] | None) -> "Trace":
+    """Open the files with a progress bar, and print the trace's warnings."""
+    from lanescope.formats.opening import open_traces
+
+    parsed = offsets_of(offsets)
+    with terminal_progress() as progress:
+        trace = open_traces(files, align=align.value, offsets=parsed, progress=progress)
+    for warning in trace.warnings:
+        warn(warning)
+    return trace

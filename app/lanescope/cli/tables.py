@@ -1,0 +1,60 @@
+"""Prints results to stdout as a table, CSV or JSON."""
+
+import json
+import shutil
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import pyarrow as pa
+from rich.cells import cell_len, set_cell_size
+
+from lanescope.analysis.cells import cell_formatter, heading, is_numeric
+from lanescope.cli.options import Format
+from lanescope.formats.table_text import write_csv, write_json
+from lanescope.text import short_name
+
+_NARROWEST_NAME = 24
+_WIDEST_NAME = 100
+
+
+def print_object(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def print_tables(tables: Iterable[pa.Table], output: Format, *, binary: bool = False) -> None:
+    """Print one table that comes in parts."""
+    if output == Format.TABLE:
+        for table in tables:
+            _print_aligned(table, binary)
+        return
+    sys.stdout.flush()
+    (write_csv if output == Format.CSV else write_json)(tables, sys.stdout.buffer)
+    sys.stdout.buffer.flush()
+
+
+def print_table(table: pa.Table, output: Format, *, binary: bool = False) -> None:
+    print_tables([table], output, binary=binary)
+
+
+def _print_aligned(table: pa.Table, binary: bool) -> None:
+    cells, widths = {}, {}
+    for key, column in zip(table.column_names, table.columns, strict=True):
+        show = short_name if key in ("name", "kernel") else cell_formatter(key, column, binary=binary)
+        cells[key] = [heading(key), *map(show, column.to_pylist())]
+        widths[key] = max(map(cell_len, set(cells[key])))
+    for key in widths.keys() & {"name", "kernel"}:
+        others = sum(widths.values()) - widths[key] + 2 * len(widths)
+        room = shutil.get_terminal_size().columns - others if sys.stdout.isatty() else _WIDEST_NAME
+        widths[key] = min(widths[key], max(room, _NARROWEST_NAME))
+    columns = [
+        [text.rjust(widths[key]) for text in texts]
+        if is_numeric(table[key])
+        else [_fitted(text, widths[key]) for text in texts]
+        for key, texts in cells.items()
+    ]
+    sys.stdout.writelines("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))
+
+
+def _fitted(text: str, width: int) -> str:
+    return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"

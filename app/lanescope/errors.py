@@ -1,0 +1,9 @@
+"""Errors that are the user's to read: one line, with the cause and no traceback."""
+
+
+class LanescopeError(Exception):
+    """Input or a request that cannot be used. The message names the cause."""
+
+
+class Cancelled(Exception):
+    """Raised by a progress callback to stop the work that calls it."""

@@ -1,0 +1,66 @@
+"""Holds events as they arrive, grouped by track, until they can be put in order."""
+
+import numpy as np
+
+from lanescope.model import scratch
+from lanescope.model.kinds import TRACK_OF_KIND, Track
+
+COLUMNS = {
+    "start": np.int64,
+    "end": np.int64,
+    "kind": np.uint8,
+    "name": np.uint32,
+    "detail": np.uint32,
+    "key": np.int64,
+}
+_KEPT_IN_MEMORY = 4_000_000
+_PACKED = sum(np.dtype(dtype).itemsize for dtype in COLUMNS.values())
+
+
+class Batches:
+    def __init__(self) -> None:
+        self.count = 0
+        self._loose: list[dict[str, np.ndarray]] = []
+        self._loose_count = 0
+        self._runs: dict[int, list[tuple[dict[str, np.ndarray], slice]]] = {}
+
+    def add(self, lane: np.ndarray, columns: dict[str, np.ndarray]) -> None:
+        group = lane.astype(np.int32) * len(Track) + TRACK_OF_KIND[columns["kind"]]
+        self._loose.append({"group": group, **columns})
+        self._loose_count += len(group)
+        self.count += len(group)
+        if self._loose_count >= scratch.BLOCK * min(1 + self.count // 100_000_000, 8):
+            self._group_loose()
+
+    def tracks(self) -> list[tuple[int, Track]]:
+        self._group_loose()
+        return [(group // len(Track), Track(group % len(Track))) for group in sorted(self._runs)]
+
+    def size(self, lane: int, track: Track) -> int:
+        return sum(run.stop - run.start for _, run in self._runs[lane * len(Track) + track])
+
+    def column(self, lane: int, track: Track, name: str) -> np.ndarray:
+        parts = [chunk[name][run] for chunk, run in self._runs[lane * len(Track) + track]]
+        return parts[0] if len(parts) == 1 else scratch.concatenate(parts, COLUMNS[name])
+
+    def release(self, lane: int, track: Track) -> None:
+        del self._runs[lane * len(Track) + track]
+
+    def _group_loose(self) -> None:
+        loose, count = self._loose, self._loose_count
+        self._loose, self._loose_count = [], 0
+        if not count:
+            return
+        group = np.concatenate([batch["group"] for batch in loose])
+        # NumPy sorts 16-bit keys by radix, in linear time.
+        order = np.argsort(group.astype(np.uint16) if group.max() < 1 << 16 else group, kind="stable")
+        space = scratch.empty(count * _PACKED, np.uint8, on_disk=self.count > _KEPT_IN_MEMORY)
+        chunk, offset = {}, 0
+        for name, dtype in sorted(COLUMNS.items(), key=lambda item: -np.dtype(item[1]).itemsize):
+            chunk[name] = np.frombuffer(space.data, dtype, count, offset)
+            np.concatenate([batch[name] for batch in loose]).take(order, out=chunk[name], mode="clip")
+            offset += chunk[name].nbytes
+        group = group[order]
+        edges = [0, *(np.flatnonzero(group[1:] != group[:-1]) + 1).tolist(), count]
+        for index, first in enumerate(edges[:-1]):
+            self._runs.setdefault(int(group[first]), []).append((chunk, slice(first, edges[index + 1])))

@@ -1,0 +1,51 @@
+"""What an event is, and which band of its lane it is drawn in. Files store these numbers."""
+
+from enum import IntEnum
+
+import numpy as np
+
+
+class Kind(IntEnum):
+    KERNEL = 0
+    COPY = 1
+    MEMSET = 2
+    API = 3
+    SYNC = 4
+    RANGE = 5
+    GPU_RANGE = 6
+    MARK = 7
+    OVERHEAD = 8
+
+    @property
+    def label(self) -> str:
+        return self.name.lower()
+
+
+class Track(IntEnum):
+    """The bands of a lane, from top to bottom."""
+
+    PROJECTED = 0
+    RANGE = 1
+    WORK = 2
+    API = 3
+    SYNC = 4
+    MARK = 5
+    OVERHEAD = 6
+
+
+GPU_WORK = (Kind.KERNEL, Kind.COPY, Kind.MEMSET)
+
+TRACK_OF_KIND = np.array(
+    [
+        Track.WORK,
+        Track.WORK,
+        Track.WORK,
+        Track.API,
+        Track.SYNC,
+        Track.RANGE,
+        Track.RANGE,
+        Track.MARK,
+        Track.OVERHEAD,
+    ],
+    np.uint8,
+)

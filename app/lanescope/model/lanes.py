@@ -1,0 +1,186 @@
+"""The tree of lanes: host > process > thread, and host > GPU > stream."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import Any
+
+from lanescope.errors import LanescopeError
+
+MAX_LANES = 200_000
+
+
+class LaneType(StrEnum):
+    HOST = "host"
+    GPU = "gpu"
+    STREAM = "stream"
+    PROCESS = "process"
+    THREAD = "thread"
+    COUNTER = "counter"
+
+
+@dataclass
+class Lane:
+    id: int
+    type: LaneType
+    parent: int | None
+    number: int | str | None = None
+    """The pid, thread id, device number or stream id that the source gave."""
+    name: str = ""
+    process: int | None = None
+    """The process lane that a stream belongs to."""
+    attrs: dict[str, Any] = field(default_factory=dict)
+    """JSON values. docs/architecture.md lists the keys that have a meaning."""
+
+    @property
+    def label(self) -> str:
+        numbered = "" if self.number is None else str(self.number)
+        match self.type:
+            case LaneType.STREAM:
+                title = self.name or f"Stream {numbered}".strip()
+                return f"{title} ({self.attrs['use']})" if "use" in self.attrs else title
+            case LaneType.GPU:
+                return f"GPU {numbered}".strip() + (f": {self.name}" if self.name else "")
+            case LaneType.PROCESS | LaneType.THREAD:
+                if not self.name:
+                    return f"{self.type.title()} {numbered}".strip()
+                return self.name if numbered in self.name else f"{self.name} [{numbered}]"
+            case LaneType.HOST if "rank" in self.attrs:
+                return f"{self.name} rank {self.attrs['rank']}".strip()
+        return self.name or self.type.title()
+
+
+class Lanes(Sequence[Lane]):
+    """The finished tree. A lane's id is its position, and a parent comes before its children."""
+
+    def __init__(self, lanes: list[Lane]) -> None:
+        self._lanes = lanes
+
+    def __len__(self) -> int:
+        return len(self._lanes)
+
+    def __getitem__(self, lane: int) -> Lane:  # type: ignore[override]
+        return self._lanes[lane]
+
+    def __iter__(self) -> Iterator[Lane]:
+        return iter(self._lanes)
+
+    def of_type(self, lane_type: LaneType) -> list[Lane]:
+        return [lane for lane in self._lanes if lane.type == lane_type]
+
+    def children(self, lane: int | None) -> list[Lane]:
+        return self._children.get(lane, [])
+
+    def descendants(self, lane: int) -> Iterator[Lane]:
+        for child in self.children(lane):
+            yield child
+            yield from self.descendants(child.id)
+
+    def ancestor(self, lane: int, lane_type: LaneType) -> Lane | None:
+        """The nearest lane of a type on the way to the root, starting with `lane` itself."""
+        at: int | None = lane
+        while at is not None and self._lanes[at].type != lane_type:
+            at = self._lanes[at].parent
+        return None if at is None else self._lanes[at]
+
+    @cached_property
+    def titles(self) -> list[str]:
+        """Each lane's label, after as many of its owners as tell it from its like."""
+        several = {lane_type: len(self.of_type(lane_type)) > 1 for lane_type in LaneType}
+        titles, prefixes = [], dict[int | None, str]({None: ""})
+        for lane in self._lanes:
+            prefix = prefixes[lane.parent]
+            titles.append(prefix + self.own_title(lane))
+            owner = f"GPU {lane.number}" if lane.type == LaneType.GPU else lane.label
+            alone = not several[lane.type] or (
+                lane.type == LaneType.PROCESS and self._process_counts[lane.parent] == 1
+            )
+            prefixes[lane.id] = prefix if alone else f"{prefix}{owner} / "
+        return titles
+
+    def own_title(self, lane: Lane) -> str:
+        """The label, with the pid where several processes share the stream's GPU."""
+        if lane.process is not None and lane.parent in self._shared_gpus:
+            return f"[{self._lanes[lane.process].number}] {lane.label}"
+        return lane.label
+
+    @cached_property
+    def _children(self) -> dict[int | None, list[Lane]]:
+        children: dict[int | None, list[Lane]] = {}
+        for lane in self._lanes:
+            children.setdefault(lane.parent, []).append(lane)
+        return children
+
+    @cached_property
+    def _process_counts(self) -> dict[int | None, int]:
+        return {
+            parent: sum(lane.type == LaneType.PROCESS for lane in lanes)
+            for parent, lanes in self._children.items()
+        }
+
+    @cached_property
+    def _shared_gpus(self) -> set[int]:
+        return {
+            gpu.id
+            for gpu in self.of_type(LaneType.GPU)
+            if len({lane.process for lane in self.children(gpu.id)} - {None}) > 1
+        }
+
+
+class LaneBuilder:
+    """Hands out lane ids. Asking again for the same lane gives the same id, and may name it."""
+
+    def __init__(self) -> None:
+        self.all: list[Lane] = []
+        self._ids: dict[Hashable, int] = {}
+
+    def __getitem__(self, lane: int) -> Lane:
+        return self.all[lane]
+
+    def host(self, name: str = "", **attrs: Any) -> int:
+        return self._find(name, LaneType.HOST, None, None, name, None, attrs)
+
+    def gpu(self, host: int, number: int | str, name: str = "", **attrs: Any) -> int:
+        """Processes may number one GPU differently, so a `uuid` attribute tells GPUs apart."""
+        return self._find(attrs.get("uuid") or str(number), LaneType.GPU, host, number, name, None, attrs)
+
+    def stream(
+        self, gpu: int, number: int | str, name: str = "", process: int | None = None, **attrs: Any
+    ) -> int:
+        return self._find((str(number), process), LaneType.STREAM, gpu, number, name, process, attrs)
+
+    def process(self, host: int, pid: int | str, name: str = "", **attrs: Any) -> int:
+        return self._find(str(pid), LaneType.PROCESS, host, pid, name, None, attrs)
+
+    def thread(self, process: int, tid: int | str, name: str = "", **attrs: Any) -> int:
+        return self._find(str(tid), LaneType.THREAD, process, tid, name, None, attrs)
+
+    def counter(self, parent: int, name: str, unit: str = "", **attrs: Any) -> int:
+        return self._find(name, LaneType.COUNTER, parent, None, name, None, {"unit": unit, **attrs})
+
+    def append(self, lane: Lane) -> int:
+        """Add a lane that is distinct from all others, whatever it is called."""
+        if len(self.all) >= MAX_LANES:
+            raise LanescopeError(f"it has more than {MAX_LANES:,} lanes, which is the limit")
+        lane.id = len(self.all)
+        self.all.append(lane)
+        return lane.id
+
+    def _find(
+        self,
+        identity: Hashable,
+        lane_type: LaneType,
+        parent: int | None,
+        number: int | str | None,
+        name: str,
+        process: int | None,
+        attrs: dict[str, Any],
+    ) -> int:
+        key = (lane_type, parent, identity)
+        if key not in self._ids:
+            self._ids[key] = self.append(Lane(0, lane_type, parent, number, process=process))
+        lane = self.all[self._ids[key]]
+        lane.name = name or lane.name
+        lane.attrs.update(attrs)
+        return lane.id

@@ -1,0 +1,58 @@
+"""Arrays that live in unnamed files once they are large, so that a trace may outgrow memory."""
+
+import mmap
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import numpy.typing as npt
+
+from lanescope.errors import LanescopeError
+from lanescope.folders import cache_folder
+
+LARGE_BYTES = 128 << 20
+BLOCK = 1 << 20
+"""Elements handled at a time, which bounds the size of temporary arrays."""
+
+
+def blocks(start: int, stop: int) -> Iterator[slice]:
+    return (slice(at, min(at + BLOCK, stop)) for at in range(start, stop, BLOCK))
+
+
+def empty(count: int, dtype: npt.DTypeLike, *, on_disk: bool = False) -> np.ndarray:
+    size = int(count) * np.dtype(dtype).itemsize
+    if size == 0 or (size < LARGE_BYTES and not on_disk):
+        return np.empty(count, dtype)
+    try:
+        # The system's temporary folder is often memory in disguise.
+        with tempfile.TemporaryFile(dir=cache_folder()) as file:
+            if hasattr(os, "posix_fallocate"):
+                # A full disk must be an error now, not a bus error at the first write.
+                os.posix_fallocate(file.fileno(), 0, size)
+            else:
+                file.truncate(size)
+            return np.frombuffer(mmap.mmap(file.fileno(), size), dtype)
+    except OSError as error:
+        raise LanescopeError(
+            f"no room for {size / 1e6:,.0f} MB of working space ({error.strerror}); "
+            "set LANESCOPE_CACHE_DIR to a folder that has it"
+        ) from error
+
+
+def concatenate(parts: Sequence[np.ndarray], dtype: npt.DTypeLike) -> np.ndarray:
+    joined = empty(sum(len(part) for part in parts), dtype)
+    if parts:
+        np.concatenate(parts, out=joined, casting="unsafe")
+    return joined
+
+
+def take(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    taken = empty(len(indices), values.dtype)
+    for block in blocks(0, len(indices)):
+        taken[block] = values[indices[block]]
+    return taken
+
+
+def is_sorted(values: np.ndarray) -> bool:
+    return bool((values[1:] >= values[:-1]).all())

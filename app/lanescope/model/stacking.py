@@ -1,0 +1,81 @@
+"""Stacks a track's events into rows, so that no two events of a row overlap."""
+
+import heapq
+
+import numpy as np
+
+from lanescope.errors import LanescopeError
+from lanescope.model import scratch
+
+MAX_ROWS = 50_000
+_ROWS_BY_ARRAY = 48
+
+
+def stack(start: np.ndarray, end: np.ndarray) -> list[np.ndarray]:
+    """The indices of each row's events, in time order.
+
+    Each event takes the top row that is free when it starts. Of two that start together the longer
+    goes first, so nested ranges come out as a call stack.
+    """
+    waiting = _time_order(start, end)
+    rows: list[np.ndarray] = []
+    while len(waiting) and len(rows) < _ROWS_BY_ARRAY:
+        fits = _top_row(scratch.take(start, waiting), scratch.take(end, waiting))
+        rows.append(waiting[fits])
+        waiting = waiting[~fits]
+    if len(waiting):
+        rows += _deep_rows(waiting, start[waiting].tolist(), end[waiting].tolist())
+    return rows
+
+
+def _time_order(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    if scratch.is_sorted(start):
+        order, ordered = np.arange(len(start), dtype=np.int32), start
+    else:
+        order = np.argsort(start, kind="stable").astype(np.int32)
+        ordered = scratch.take(start, order)
+    same = ordered[1:] == ordered[:-1]
+    if same.any():
+        tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+        order[tied] = order[tied][np.lexsort((-end[order[tied]], ordered[tied]))]
+    return order
+
+
+def _top_row(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+    fits = np.ones(len(start), bool)
+    latest_end = np.maximum.accumulate(end, out=scratch.empty(len(end), np.int64))
+    np.greater_equal(start[1:], latest_end[:-1], out=fits[1:])
+    if fits.all():
+        return fits
+    # Whatever follows an event that fits also fits. Doubling the jumps walks long chains in log time.
+    crowded = np.flatnonzero(~fits | np.append(~fits[1:], False)).astype(np.int32)
+    start, end = scratch.take(start, crowded), scratch.take(end, crowded)
+    count = len(crowded)
+    jump = np.full(count + 1, count, np.int32)
+    for block in scratch.blocks(0, count):
+        jump[block] = np.maximum(np.searchsorted(start, end[block]), np.arange(block.start, block.stop) + 1)
+    reached = np.append(fits[crowded], True)
+    while not reached[targets := jump[reached]].all():
+        reached[targets] = True
+        jump = scratch.take(jump, jump)
+    fits[crowded] = reached[:-1]
+    return fits
+
+
+def _deep_rows(events: np.ndarray, starts: list[int], ends: list[int]) -> list[np.ndarray]:
+    """One pass for the deepest rows, where a pass for each row would take quadratic time."""
+    rows: list[list[int]] = []
+    busy: list[tuple[int, int]] = []
+    free: list[int] = []
+    for event, start, end in zip(events.tolist(), starts, ends, strict=True):
+        while busy and busy[0][0] <= start:
+            heapq.heappush(free, heapq.heappop(busy)[1])
+        if not free:
+            if len(rows) + _ROWS_BY_ARRAY >= MAX_ROWS:
+                raise LanescopeError(f"one lane nests more than {MAX_ROWS:,} events, which is the limit")
+            free.append(len(rows))
+            rows.append([])
+        row = heapq.heappop(free)
+        rows[row].append(event)
+        heapq.heappush(busy, (end, row))
+    return [np.array(row, np.int32) for row in rows]

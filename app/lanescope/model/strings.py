@@ -1,0 +1,43 @@
+"""A table of strings in two arrays, so that a file can be mapped instead of parsed."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lanescope.model import scratch
+
+
+@dataclass(frozen=True, eq=False)
+class Strings:
+    """UTF-8 bytes and int64 offsets, laid out as an Arrow `large_string` array."""
+
+    offsets: np.ndarray
+    data: np.ndarray
+
+    @classmethod
+    def of(cls, texts: Iterable[str]) -> "Strings":
+        encoded = [text.encode("utf-8", "replace") for text in texts]
+        offsets = np.zeros(len(encoded) + 1, np.int64)
+        np.cumsum([len(item) for item in encoded], out=offsets[1:], dtype=np.int64)
+        return cls(offsets, np.frombuffer(b"".join(encoded), np.uint8))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Strings"]) -> "Strings":
+        bases = np.cumsum([0, *(len(part.data) for part in parts)])
+        offsets = [part.offsets[1:] + base for part, base in zip(parts, bases, strict=False)]
+        return cls(
+            scratch.concatenate([np.zeros(1, np.int64), *offsets], np.int64),
+            scratch.concatenate([part.data for part in parts], np.uint8),
+        )
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, index: int) -> str:
+        start, end = self.offsets[int(index) : int(index) + 2]
+        return self.data[start:end].tobytes().decode("utf-8", "replace")
+
+    def __iter__(self) -> Iterator[str]:
+        data, offsets = self.data.tobytes(), self.offsets.tolist()
+        return (data[offsets[i] : offsets[i + 1]].decode("utf-8", "replace") for i in range(len(self)))

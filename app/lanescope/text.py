@@ -1,0 +1,37 @@
+"""Keeping names from traces short, and keeping them text wherever they are shown."""
+
+import re
+from functools import lru_cache
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that would steer a terminal or break a line."""
+    return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def spreadsheet_text(text: str) -> str:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    return f"'{text}" if text.startswith(FORMULA_STARTS) else text
+
+
+@lru_cache(maxsize=16384)
+def short_name(name: str) -> str:
+    """A C++ function's name without its return type, namespaces, templates and parameters."""
+    if not (name.startswith("void ") or (name.endswith((")", ">")) and re.search(r"\w[<(]", name))):
+        return printable(name)
+    depth, outer = 0, []
+    for piece in re.split(r"([<>()])", name.removeprefix("void ")):
+        if piece in ("<", "("):
+            depth += 1
+        elif piece in (">", ")"):
+            depth -= 1
+        elif depth == 0:
+            outer.append(piece)
+    bare = "".join(outer)
+    is_function = re.fullmatch(r"(?:[\w:]+::type )?(?:\w*::)*([A-Za-z_]\w*)", bare)
+    if depth or not is_function or not (name.startswith("void ") or "::" in name or "*" in name):
+        return printable(name)
+    return is_function[1]

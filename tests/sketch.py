@@ -1,0 +1,48 @@
+"""Small made-up traces for tests, one event a line."""
+
+from lanescope.model.builder import TraceBuilder
+from lanescope.model.kinds import Kind
+
+
+class Sketch:
+    def __init__(self, host="node"):
+        self.builder = TraceBuilder()
+        self.lanes = self.builder.lanes
+        self.host = self.lanes.host(host)
+        self.process = self.lanes.process(self.host, 100, "app")
+        self._keys = 0
+
+    def thread(self, tid=1, name=""):
+        return self.lanes.thread(self.process, tid, name)
+
+    def stream(self, number=7, gpu=0, name=""):
+        return self.lanes.stream(self.lanes.gpu(self.host, gpu, "Test GPU"), number, name, self.process)
+
+    def event(self, kind, lane, name, start, end, key=-1, args=None, size=-1):
+        detail = self.builder.detail(args or {}, size=size)
+        name = self.builder.name(name)
+        self.builder.add(kind=kind, lane=lane, name=name, start=start, end=end, key=key, detail=detail)
+
+    def call(self, name, start, end, tid=1):
+        """Add an API call, and return its key."""
+        self._keys += 1
+        self.event(Kind.API, self.thread(tid), name, start, end, self._keys)
+        return self._keys
+
+    def kernel(self, name, start, end, stream=7, gpu=0, key=-1, args=None):
+        self.event(Kind.KERNEL, self.stream(stream, gpu), name, start, end, key, args)
+
+    def copy(self, name, start, end, size, stream=7, gpu=0, key=-1, args=None):
+        self.event(Kind.COPY, self.stream(stream, gpu), name, start, end, key, args, size)
+
+    def range(self, name, start, end, tid=1):
+        self.event(Kind.RANGE, self.thread(tid), name, start, end)
+
+    def finish(self):
+        return self.builder.finish()
+
+
+def find(trace, name):
+    """The id of the one recorded event with this name."""
+    (event,) = (event for event in range(trace.event_count) if trace.name_of(event) == name)
+    return event
