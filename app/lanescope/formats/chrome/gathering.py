@@ -1,0 +1,135 @@
+"""Joins the parts of a file. Events can be placed only after the last, as names may come at the end."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from lanescope.errors import LanescopeError
+from lanescope.formats.chrome.arguments import joined_objects
+from lanescope.formats.chrome.events import ASYNC, OPENING, Site
+from lanescope.formats.chrome.parts import Part, Series
+from lanescope.formats.columns import (
+    MISSING,
+    GrowingTable,
+    Numbering,
+    Table,
+    mixed,
+    paired,
+    rows_of,
+    strings_of,
+)
+from lanescope.formats.conventions import Tally
+from lanescope.model import scratch
+from lanescope.model.builder import TraceBuilder
+from lanescope.model.lanes import MAX_LANES
+from lanescope.model.strings import Strings
+from lanescope.model.trace import NONE
+from lanescope.progress import Progress
+
+_MAX_SITES = 10 * MAX_LANES
+_POINT = {"site": np.int32, "name": np.uint32, "start": np.int64, "id": np.int64}
+
+
+class Gathered:
+    def __init__(self, builder: TraceBuilder, tally: Tally) -> None:
+        self._builder, self._tally = builder, tally
+        self._sites, self._threads = Numbering(), set[tuple[Any, Any]]()
+        self._spans = GrowingTable(**_POINT, end=np.int64, detail=np.uint32)
+        self._edges = GrowingTable(**_POINT, size=np.int64, record=np.int64)
+        self._edge_args: list[Strings] = []
+        self._unsupported: Counter[str] = Counter()
+        self._latest = MISSING
+        self.names: dict[int, str] = {}
+        self.flows = GrowingTable(**_POINT)
+        self.records = GrowingTable(row=np.int64, id=np.int64)
+        """For the spans that wait for a CUDA event, the correlation id of the call that recorded it."""
+        self.samples: dict[Series, list[tuple[np.ndarray, np.ndarray]]] = {}
+        self.metadata: list[tuple[Any, Any, Any, dict[str, Any]]] = []
+
+    @property
+    def sites(self) -> list[Site]:
+        return list(self._sites)
+
+    def add(self, part: Part) -> None:
+        sites, names = self._sites.of(part.sites), self._builder.names(part.names)
+        self.names.update(zip(names.tolist(), part.names, strict=True))
+        self._threads.update((site.pid, site.tid) for site in part.sites)
+        if len(self._threads) > MAX_LANES or len(self._sites) > _MAX_SITES:
+            raise LanescopeError(f"it has more than {MAX_LANES:,} lanes, which is the limit")
+        for table in (part.spans, part.edges, part.flows):
+            table["site"], table["name"] = sites[table["site"]], names[table["name"]]
+        for times in (part.spans["end"], part.edges["start"]):
+            self._latest = int(times.max(initial=self._latest))
+        self._add_spans(part.spans, part.span_args)
+        self._edges.add(part.edges)
+        self._edge_args.append(part.edge_args)
+        self.flows.add(part.flows)
+        for series, samples in part.samples.items():
+            self.samples.setdefault(series, []).append(samples)
+        self.metadata += part.metadata
+        self._unsupported += part.unsupported
+
+    def finish_spans(self, progress: Progress) -> Table:
+        if self._edges.count:
+            self._pair_edges(progress)
+        phases = ", ".join(sorted(self._unsupported)[:10]).replace("{", "{{").replace("}", "}}")
+        sentence = f"Left out {{}} of types that have no place on a timeline (ph {phases})."
+        self._tally.add(sentence, "event", self._unsupported.total())
+        return self._spans.finish()
+
+    def _add_spans(self, spans: Table, args: Strings) -> None:
+        # Text of two bytes at most is `{}`, which needs no entry.
+        lengths = np.diff(args.offsets)
+        filled = (lengths > 2) | (spans["size"] != NONE) | (spans["color"] != 0)
+        data = args.data[np.repeat(filled, lengths)] if lengths[~filled].any() else args.data
+        kept = Strings(np.append(0, np.cumsum(lengths[filled])), data)
+        first = self._builder.details(kept, size=spans["size"][filled], color=spans["color"][filled])
+        waiting = np.flatnonzero(spans["record"] != NONE)
+        self.records.add({"row": waiting + self._spans.count, "id": spans["record"][waiting]})
+        self._spans.add({**spans, "detail": np.where(filled, np.cumsum(filled) - 1 + first, 0)})
+
+    def _pair_edges(self, progress: Progress) -> None:
+        edges, args, sites = self._edges.finish(), Strings.joined(self._edge_args), self.sites
+        self._edge_args = []
+        site = edges["site"]
+        opens = np.array([key.ph in OPENING for key in sites])[site]
+        is_async = np.array([key.ph in ASYNC for key in sites])[site]
+        pid, tid, cat = (Numbering().of(str(key[field]) for key in sites)[site] for field in (2, 3, 1))
+        free = edges["start"] != MISSING
+        self._tally.add("Left out {} with no usable time.", "begin or end event", (~free).sum())
+        closer = np.full(len(site), NONE)
+        # An async span is told by its id. Its end mostly has its name and process too, but need not.
+        for eligible, group in (
+            (~is_async, (pid, tid)),
+            (is_async, (cat, edges["id"], pid, edges["name"])),
+            (is_async, (cat, edges["id"], pid)),
+            (is_async, (cat, edges["id"], edges["name"])),
+        ):
+            progress("Pairing", 0.0)
+            rows = np.flatnonzero(free & eligible)
+            groups = mixed(*(column[rows] for column in group))
+            first, second = (rows[side] for side in paired(groups, edges["start"][rows], opens[rows]))
+            closer[first], free[first], free[second] = second, False, False
+        self._tally.unclosed((free & opens).sum())
+        self._tally.unopened((free & ~opens).sum())
+        begins = np.flatnonzero((closer != NONE) | (free & opens))
+        for block in scratch.blocks(0, len(begins)):
+            progress("Pairing", block.start / len(begins))
+            spans, ends = rows_of(edges, begins[block]), closer[begins[block]]
+            spans["end"] = np.where(ends == NONE, self._latest, edges["start"][ends])
+            spans["id"][is_async[begins[block]]] = NONE
+            spans["color"] = np.zeros(len(ends), np.uint32)
+            self._add_spans(spans, _arguments_of_pairs(args, begins[block], ends))
+
+
+def _arguments_of_pairs(args: Strings, begins: np.ndarray, ends: np.ndarray) -> Strings:
+    data, lengths = args.data.data, np.diff(args.offsets)
+    texts: list[Any] = [b""] * len(begins)
+    for rows in (begins, ends):
+        filled = np.flatnonzero((rows != NONE) & (lengths[rows] > 2))
+        starts, stops = args.offsets[rows[filled]].tolist(), args.offsets[rows[filled] + 1].tolist()
+        for index, start, stop in zip(filled.tolist(), starts, stops, strict=True):
+            text = bytes(data[start:stop])
+            texts[index] = joined_objects(texts[index], text) if texts[index] else text
+    return strings_of(texts)

@@ -1,0 +1,40 @@
+"""What a Chrome trace says outside its events."""
+
+from typing import Any, TypeVar
+
+import msgspec
+
+from lanescope.formats.jsontext.records import REFUSALS
+
+Value = TypeVar("Value")
+
+
+class Header:
+    def __init__(self, members: dict[str, msgspec.Raw]) -> None:
+        self._members = members
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._members
+
+    def get(self, key: str, shape: type[Value]) -> Value | None:
+        """None where the member is absent or of another shape."""
+        try:
+            return msgspec.json.decode(self._members.get(key, b""), type=shape, strict=False)
+        except REFUSALS:
+            return None
+
+    @property
+    def base_ns(self) -> int | None:
+        base = self.get("baseTimeNanoseconds", int)
+        return base if base is not None and abs(base) < 2**62 else None
+
+    @property
+    def host_attrs(self) -> dict[str, int]:
+        info = self.get("distributedInfo", dict) or {}
+        known = {key: str(info.get(key)) for key in ("rank", "world_size")}
+        return {key: int(text) for key, text in known.items() if text.isdecimal()}
+
+    @property
+    def gpu_names(self) -> dict[str, str]:
+        devices = self.get("deviceProperties", list[dict[str, Any]]) or []
+        return {str(device.get("id", at)): str(device.get("name", "")) for at, device in enumerate(devices)}

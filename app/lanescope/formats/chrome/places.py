@@ -1,0 +1,144 @@
+"""Decides each site's kind and lane, from its category or from what its process is called."""
+
+import re
+from typing import Any
+
+from lanescope.formats.chrome.events import ASYNC, INSTANTS, KIND_OF_CATEGORY, ON_GPU, Scalar, Site
+from lanescope.formats.chrome.header import Header
+from lanescope.formats.conventions import NO_STREAM, copy_name, memset_name
+from lanescope.model.builder import TraceBuilder
+from lanescope.model.kinds import GPU_WORK, Kind
+from lanescope.model.trace import NONE
+
+_GPU_PROCESS = re.compile(r"(?:.*/device:GPU:|GPU ?)(\d+)(?: .*)?|COPY")
+_XLA_STREAM = re.compile(r"Stream #(\d+)")
+_PLAIN_STREAM_NAME = re.compile(r"stream #?\d+\s*(?:\(.*\))?|device \d+", re.IGNORECASE)
+_API_NAME = re.compile(r"(?:__)?(?:hip|cuda|cu)[A-Z]\w*$|hsa_\w+$")
+_ROCM_COPY = re.compile(r"(?:hip|hc)?(?:Memc|C)opy(Host|Device|Peer)To(Host|Device|Peer)|hcMemcpy(.).*To(.)")
+
+
+def number_of(value: Scalar) -> int | str:
+    """`7`, `7.0` and `"7"` are one number."""
+    if isinstance(value, str):
+        return int(value) if re.fullmatch(r"-?[1-9]\d{0,30}|0", value) else value
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else str(value)
+    return 0 if value is None else value
+
+
+def rocm_work(name: str) -> tuple[Kind, str]:
+    """The ROCm tools tell copies and fills from kernels only by name."""
+    if ends := _ROCM_COPY.match(name):
+        source, target = (end[0] for end in ends.groups() if end)
+        return Kind.COPY, copy_name(f"{source}to{target}")
+    return (Kind.MEMSET, memset_name()) if name == "FillBuffer" else (Kind.KERNEL, name)
+
+
+def is_api_name(name: str) -> bool:
+    return _API_NAME.match(name) is not None
+
+
+class Places:
+    def __init__(self, builder: TraceBuilder, header: Header, metadata: list[Any], sites: list[Site]) -> None:
+        self._lanes, self._header = builder.lanes, header
+        self._gpu_names = header.gpu_names
+        self.host = self._lanes.host(header.get("host_name", str) or "", **header.host_attrs)
+        self._process_names: dict[int | str, str] = {}
+        self._thread_names: dict[tuple[int | str, int | str], str] = {}
+        for what, pid, tid, args in metadata:
+            if what == "process_name":
+                self._process_names[number_of(pid)] = str(args.get("name", ""))
+            elif what == "thread_name":
+                self._thread_names[number_of(pid), number_of(tid)] = str(args.get("name", "")).strip()
+        self._named_gpus = {
+            pid: int(match[1] or 0)
+            for pid, name in self._process_names.items()
+            if (match := _GPU_PROCESS.fullmatch(name)) and (name != "COPY" or "otherData" in header)
+        }
+        self.is_xla = any("/device:" in name or "/host:" in name for name in self._process_names.values())
+        self.is_rocm_tool = bool(self._named_gpus) and not self.is_xla
+        self._work_sites = {
+            self.thread_of(site): site for site in sites if KIND_OF_CATEGORY.get(site.cat) in GPU_WORK
+        }
+
+    @property
+    def source(self) -> str:
+        if "schemaVersion" in self._header:
+            return "PyTorch profiler, Chrome JSON"
+        if self.is_rocm_tool and "otherData" in self._header:
+            return "rocprof, Chrome JSON"
+        return "JAX/XLA profiler, Chrome JSON" if self.is_xla else "Chrome JSON"
+
+    @staticmethod
+    def thread_of(site: Site) -> tuple[int | str, int | str]:
+        return number_of(site.pid), number_of(site.tid)
+
+    def is_on_gpu(self, site: Site) -> bool:
+        if site.cat in KIND_OF_CATEGORY:
+            return KIND_OF_CATEGORY[site.cat] in ON_GPU
+        return number_of(site.pid) in self._named_gpus or self.thread_of(site) in self._work_sites
+
+    def kind(self, site: Site) -> Kind | None:
+        """None where the name decides, as `rocm_work` or `is_api_name` says."""
+        if site.ph in INSTANTS:
+            return Kind.MARK
+        if site.cat in KIND_OF_CATEGORY:
+            return KIND_OF_CATEGORY[site.cat]
+        if self.is_rocm_tool and site.ph not in ASYNC:
+            return None
+        if self.is_on_gpu(site):
+            return site.work[0] if site.work else Kind.GPU_RANGE
+        return Kind.RANGE
+
+    def process(self, pid: Scalar) -> int:
+        number = number_of(pid)
+        fallback = {-1: "Profiler", "": "Whole trace"}.get(number, number if isinstance(number, str) else "")
+        return self._lanes.process(self.host, number, self._process_names.get(number) or fallback)
+
+    def thread(self, site: Site) -> int:
+        pid, tid = self.thread_of(site)
+        if site.ph in ASYNC:
+            # These overlap freely, so they would break up their thread's call stack.
+            tid = f"Async {site.cat or ''}".strip()
+        name = self._thread_names.get((pid, tid)) or (tid if isinstance(tid, str) else "")
+        return self._lanes.thread(self.process(pid), tid, name)
+
+    def gpu(self, site: Site) -> int:
+        site = self._with_numbers(site)
+        pid = number_of(site.pid)
+        number = self._named_gpus.get(pid, pid) if site.device is None else number_of(site.device)
+        # ROCm's device numbers need not index the list of devices.
+        models = set(self._gpu_names.values())
+        name = self._gpu_names.get(str(number)) or (models.pop() if len(models) == 1 else "")
+        return self._lanes.gpu(self.host, number, name)
+
+    def stream_number(self, site: Site) -> int | str | None:
+        site = self._with_numbers(site)
+        if site.stream is not None:
+            number = number_of(site.stream)
+        elif match := _XLA_STREAM.match(self._thread_names.get(self.thread_of(site), "")):
+            number = int(match[1])
+        else:
+            number = number_of(str(number_of(site.tid)).removeprefix("stream "))
+        return None if number in NO_STREAM else number
+
+    def stream(self, site: Site, process: int, number: int | str | None = None) -> int:
+        """The site's own stream, or another one on its GPU."""
+        name = ""
+        if number is None:
+            number, name = self.stream_number(site), self._thread_names.get(self.thread_of(site), "")
+            name = "" if _PLAIN_STREAM_NAME.fullmatch(name) else name
+        if number is None:
+            number, name = NONE, "No stream"
+        return self._lanes.stream(self.gpu(site), number, name, None if process == NONE else process)
+
+    def counter(self, pid: Scalar, name: str) -> int:
+        on_gpu = number_of(pid) in self._named_gpus
+        return self._lanes.counter(
+            self.gpu(Site("C", None, pid, None)) if on_gpu else self.process(pid), name
+        )
+
+    def _with_numbers(self, site: Site) -> Site:
+        """An annotation names no device or stream, but the work beside it does."""
+        unnumbered = site.device is None and site.stream is None
+        return self._work_sites.get(self.thread_of(site), site) if unnumbered else site

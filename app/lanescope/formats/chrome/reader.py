@@ -1,0 +1,70 @@
+"""Reads a Chrome trace: the text around the events, then the events, then their meaning."""
+
+import re
+from contextlib import closing
+
+from lanescope.errors import LanescopeError
+from lanescope.formats.chrome.assembly import Assembly
+from lanescope.formats.chrome.gathering import Gathered
+from lanescope.formats.chrome.header import Header
+from lanescope.formats.chrome.parts import decode_part
+from lanescope.formats.conventions import Tally
+from lanescope.formats.jsontext.stream import JsonStream
+from lanescope.formats.source import Source
+from lanescope.formats.workers import core_count
+from lanescope.model.builder import TraceBuilder
+from lanescope.model.trace import Trace
+from lanescope.progress import Progress
+
+PARALLEL_BYTES = 32 << 20
+"""Below this, starting processes costs more than it saves."""
+_OPENING = re.compile(rb"[\[{]")
+_EVENTS = re.compile(rb'"traceEvents"\s*:\s*\[')
+_STRINGS = re.compile(rb'"(?:[^"\\\n]++|\\.)*+"')
+
+
+def read(source: Source, progress: Progress) -> Trace:
+    builder = TraceBuilder()
+    _fill(builder, source, progress)
+    trace = builder.finish(progress)
+    if not trace.event_count and not len(trace.counters.lanes) and trace.warnings:
+        raise LanescopeError(f"it holds no event that can be used. {trace.warnings[0]}")
+    return trace
+
+
+def _fill(builder: TraceBuilder, source: Source, progress: Progress) -> None:
+    tally = Tally()
+    gathered = Gathered(builder, tally)
+    with closing(JsonStream(source, progress)) as stream:
+        opening = stream.skip_to(_OPENING)
+        is_object = opening is not None and opening[0] == b"{"
+        members = stream.members(_text_before_events(stream) + b"}") if is_object else {}
+        parallel = source.likely_bytes >= PARALLEL_BYTES and core_count() > 1
+        with closing(stream.array(decode_part, b'"ph"', parallel=parallel)) as parts:
+            for part in parts:
+                gathered.add(part)
+        after = stream.rest()
+        if is_object:
+            members |= stream.members(after)
+        elif after.strip(b" \t\r\n,;\0"):
+            builder.warn("Ignored the text that follows the list of events.")
+        if not (is_object or any(site.ph for site in gathered.sites)) and stream.unreadable:
+            raise LanescopeError("it is JSON, but not a trace: nothing in its list is a trace event")
+        stream.report(builder)
+    Assembly(builder, tally, Header(members), gathered, gathered.finish_spans(progress)).run(progress)
+    tally.report(builder)
+
+
+def _text_before_events(stream: JsonStream) -> bytes:
+    text, depth, counted = bytearray(), 0, 0
+    while match := stream.skip_to(_EVENTS, text):
+        bare = _STRINGS.sub(b"", text[counted:])
+        depth += bare.count(b"{") + bare.count(b"[") - bare.count(b"}") - bare.count(b"]")
+        if depth <= 0:
+            return bytes(text).rstrip().removesuffix(b",")
+        counted = len(text)
+        text += match[0]
+    stream.members(bytes(text))
+    if stream.cut_short:
+        raise LanescopeError("it is cut short before its first event, or is not a trace")
+    raise LanescopeError("it is JSON, but not a trace: it has no traceEvents list")

@@ -1,0 +1,1 @@
+"""JSON as profilers write it: huge, cut short, and not quite valid."""

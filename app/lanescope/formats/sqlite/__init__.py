@@ -1,0 +1,1 @@
+"""The SQLite files of Nsight Systems and nvprof."""

@@ -1,0 +1,123 @@
+"""Runs a function over many inputs in other processes.
+
+`multiprocessing` either forks, which is unsafe beside threads, or imports the user's script again,
+and its pool workers may have no children. Plain subprocesses have none of these troubles.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+MAX_WORKERS = 8
+_POLL_SECONDS = 0.05
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def core_count() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, MAX_WORKERS)
+
+
+def in_order(
+    pool: ThreadPoolExecutor,
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    ahead: int,
+    poll: Callable[[], None],
+) -> Iterator[Result]:
+    """`pool.map`, but only `ahead` items are taken early, and `poll` is called while it waits."""
+    pending: deque[Future[Result]] = deque()
+
+    def oldest() -> Result:
+        while True:
+            poll()
+            with suppress(TimeoutError):
+                pending[0].exception(_POLL_SECONDS)
+                return pending.popleft().result()
+
+    for item in items:
+        pending.append(pool.submit(function, item))
+        if len(pending) > ahead:
+            yield oldest()
+    while pending:
+        yield oldest()
+
+
+def map_in_processes(
+    function: Callable[[Item], Result], items: Iterable[Item], poll: Callable[[], None]
+) -> Iterator[tuple[Item, Result | None]]:
+    """Each item with its result, or with None where the function failed or no process could run it.
+    The caller then runs that item itself. Closing the iterator ends the processes."""
+    processes = [_start() for _ in range(core_count())]
+    idle: SimpleQueue[subprocess.Popen[bytes] | None] = SimpleQueue()
+    for process in processes:
+        idle.put(process)
+
+    def run(item: Item) -> tuple[Item, Result | None]:
+        process = idle.get()
+        try:
+            return item, _ask(process, (function, item))
+        finally:
+            idle.put(process)
+
+    pool = ThreadPoolExecutor(len(processes), "lanescope-import")
+    try:
+        yield from in_order(pool, run, items, 2 * len(processes), poll)
+    finally:
+        for process in filter(None, processes):
+            process.kill()
+        pool.shutdown(cancel_futures=True)
+        for process in filter(None, processes):
+            with suppress(OSError), process:
+                pass
+
+
+def serve() -> None:
+    """A worker's whole life. It ends when its parent does, because its input then closes."""
+    while True:
+        function, item = pickle.load(sys.stdin.buffer)
+        try:
+            result = function(item)
+        except Exception:
+            result = None
+        pickle.dump(result, sys.stdout.buffer, pickle.HIGHEST_PROTOCOL)
+        sys.stdout.buffer.flush()
+
+
+def _start() -> "subprocess.Popen[bytes] | None":
+    if not sys.executable or getattr(sys, "frozen", False):
+        return None
+    path = os.pathsep.join(str(entry) for entry in sys.path if entry)
+    try:
+        # With -S no start-up hook runs, so nothing but results is written to the pipe.
+        return subprocess.Popen(
+            [sys.executable, "-P", "-S", "-c", f"from {__name__} import serve; serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env={**os.environ, "PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"},
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+    except OSError:
+        return None
+
+
+def _ask(process: "subprocess.Popen[bytes] | None", request: Any) -> Any:
+    if process is None or process.stdin is None or process.stdout is None:
+        return None
+    try:
+        pickle.dump(request, process.stdin, pickle.HIGHEST_PROTOCOL)
+        process.stdin.flush()
+        return pickle.load(process.stdout)
+    except (OSError, EOFError, pickle.UnpicklingError):
+        process.kill()
+        return None
