@@ -1,0 +1,105 @@
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lanescope.cli.options import usage_of
+from lanescope.cli.terminal import terminal_progress, warn
+from lanescope.text import printable
+from lanescope.units import count_text, parse_time, short_time, size_text
+from lanescope_capture.errors import CaptureError
+from lanescope_capture.options import CUDA_PROFILER, Apis, CaptureRange, Options
+
+if TYPE_CHECKING:
+    from lanescope.model.trace import Trace
+
+# Whatever follows the program's name is the program's.
+CONTEXT_SETTINGS = {"allow_interspersed_args": False}
+_COUNTED = {
+    "kernel": ("kernel", None),
+    "copy": ("copy", "copies"),
+    "memset": ("memset", None),
+    "api": ("API call", None),
+    "range": ("range", None),
+    "mark": ("mark", None),
+}
+
+
+def command(
+    program: Annotated[list[str], typer.Argument(metavar="-- CMD...", help="The program and its arguments.")],
+    output: Annotated[
+        str | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Default: run.lanes. %h is the host, %r the rank, %p the pid.",
+        ),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace an existing capture.")] = False,
+    no_gpu: Annotated[bool, typer.Option("--no-gpu", help="Record only processes and NVTX ranges.")] = False,
+    apis: Annotated[Apis, typer.Option(help="Which CUDA calls to record.")] = Apis.CHOSEN,
+    delay: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Start after this long, such as 30s.")
+    ] = None,
+    duration: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Save after recording this long. The program runs on.")
+    ] = None,
+    capture_range: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME[:N-M]",
+            help=f"Record only inside an NVTX range, such as step:100-105, or {CUDA_PROFILER} for "
+            "cudaProfilerStart to cudaProfilerStop.",
+        ),
+    ] = None,
+    keep_last: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Keep only the end of the run, in bounded disk space.")
+    ] = None,
+    torch_ops: Annotated[
+        bool, typer.Option("--torch-ops", help="Add a range for each PyTorch operator.")
+    ] = False,
+) -> None:
+    """Run a program and record it; exit with its status.
+
+    SIGUSR1 pauses the recording, and SIGUSR2 resumes it.
+    """
+    from lanescope import recording
+
+    try:
+        options = Options(
+            gpu=not no_gpu,
+            apis=apis,
+            delay_ns=_time_of("--delay", delay) or 0,
+            duration_ns=_time_of("--duration", duration),
+            capture_range=None if capture_range is None else CaptureRange.parse(capture_range),
+            keep_last_ns=_time_of("--keep-last", keep_last),
+            torch_ops=torch_ops,
+        )
+    except CaptureError as error:
+        raise typer.BadParameter(str(error)) from error
+    result, _ = recording.run(program, output, options, force, saving=terminal_progress, saved=print_summary)
+    raise typer.Exit(result.exit_status)
+
+
+def print_summary(path: Path, trace: "Trace") -> None:
+    for warning in trace.warnings:
+        warn(warning)
+    counts = [
+        count_text(trace.counts[kind], *nouns) for kind, nouns in _COUNTED.items() if trace.counts[kind]
+    ]
+    print(
+        f"Recorded {', '.join(counts) or 'no events'} over {short_time(trace.duration_ns)} "
+        f"({size_text(path.stat().st_size)}).\nOpen it with: lanescope {printable(shlex.quote(str(path)))}",
+        file=sys.stderr,
+    )
+
+
+def _time_of(option: str, text: str | None) -> int | None:
+    """A bare number is seconds."""
+    if text is None:
+        return None
+    with usage_of(option):
+        return parse_time(f"{text}s" if text[-1:].isdigit() else text)

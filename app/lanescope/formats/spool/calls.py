@@ -1,0 +1,77 @@
+"""API calls, and the overhead of recording them."""
+
+from typing import Any
+
+import numpy as np
+
+from lanescope.formats.spool.context import Context, Ids
+from lanescope.formats.spool.places import Places
+from lanescope.model.kinds import Kind
+from lanescope.model.trace import NONE
+
+_OVERHEADS = {
+    0: "Writing the spool",
+    1: "Driver compiler",
+    1 << 16: "CUPTI buffer flush",
+    2 << 16: "CUPTI instrumentation",
+    3 << 16: "CUPTI resources",
+    4 << 16: "Module loading",
+    5 << 16: "Lazy function loading",
+    6 << 16: "Command buffer full",
+    7 << 16: "CUPTI buffer request",
+    8 << 16: "CUPTI unified memory set-up",
+}
+
+
+class Calls:
+    def __init__(self, context: Context, places: Places) -> None:
+        self._context, self._places, builder = context, places, context.builder
+        self._names = Ids(lambda row: builder.name(context.text(row["name"])))
+        self._results = Ids(self._result)
+        self._overheads = Ids(self._overhead)
+        self._seen: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+
+    def add(self, found: np.ndarray) -> None:
+        clock, lane = self._context.clock, self._places.threads(found)
+        start = clock.times(found)
+        # A forced flush hands over a call that has not returned.
+        returned = found["end"] != 0
+        end = np.where(returned, clock.times(found, "end"), np.maximum(start, self._context.end_ns))
+        detail = self._results(found, found["detail"][:, 0])
+        if not returned.all():
+            detail[~returned] = self._context.builder.detail({"unfinished": True})
+        name, key = self._names(found, found["name"]), self._places.keys(found)
+        self._context.add(Kind.API, start, end, lane=lane, name=name, detail=detail, key=key)
+        self._seen.append((found["correlation"].copy(), lane, end))
+
+    def add_overhead(self, found: np.ndarray) -> None:
+        clock, name = self._context.clock, self._overheads(found, found["detail"][:, 0])
+        self._context.add(
+            Kind.OVERHEAD,
+            clock.times(found),
+            clock.times(found, "end"),
+            lane=self._places.threads(found),
+            name=name,
+        )
+
+    def find(self, correlations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The thread lane and the end of each call, or NONE."""
+        wanted, inverse = np.unique(correlations, return_inverse=True)
+        lanes, ends = np.full(len(wanted), NONE), np.full(len(wanted), NONE, np.int64)
+        for seen, lane, end in self._seen:
+            lo, hi = wanted.searchsorted(seen.min()), wanted.searchsorted(seen.max(), "right")
+            if hi > lo:
+                at = lo + wanted[lo:hi].searchsorted(seen).clip(max=hi - lo - 1)
+                hit = wanted[at] == seen
+                lanes[at[hit]], ends[at[hit]] = lane[hit], end[hit]
+        return lanes[inverse], ends[inverse]
+
+    def _result(self, row: Any) -> int:
+        error = int(row["detail"][0])
+        return self._context.builder.detail({"error": error} if error else {})
+
+    def _overhead(self, row: Any) -> int:
+        kind = int(row["detail"][0])
+        if not kind:
+            self._places.thread(int(row["where"]), "Lanescope recorder")
+        return self._context.builder.name(_OVERHEADS.get(kind, "Profiler overhead"))

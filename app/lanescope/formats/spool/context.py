@@ -1,0 +1,106 @@
+"""What all parts of a spool share while it is read."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lanescope.formats.spool.host_clock import HostClock
+from lanescope.model.builder import TraceBuilder
+from lanescope.model.kinds import Kind
+from lanescope_capture import control, journal, rows
+from lanescope_capture.rows import Type
+
+LOST_NAME = "(name lost)"
+
+
+class Context:
+    def __init__(self, folder: Path, live: bool) -> None:
+        self.folder, self.live = folder, live
+        self.builder = TraceBuilder()
+        self.control = control.read(folder)
+        facts, written = journal.read_facts(folder), rows.load(journal.kept_path(folder))
+        self.facts = facts or journal.Facts(command=[], host="", launcher=(0, 0))
+        self.journal = rows.take(written, rows.is_whole(written))
+        self.damaged = not facts or not self.control or len(self.journal) < len(written)
+        """Whether anything of the launcher's is missing."""
+        self.texts = {0: "", **rows.texts_in(self.journal)}
+        self.clock = HostClock(self.logged(Type.CLOCK))
+        self.end_ns = self.clock.latest(self.logged(Type.STOP)) or self.clock.latest(self.journal)
+        self.since_ns = 0
+        """Events that end before this are left out."""
+        self.left_out = self.abridged = False
+        self.gpus: dict[bytes, int] = {}
+        rank = dict(zip(("rank", "world_size"), self.facts.rank or (), strict=False))
+        self.host = self.builder.lanes.host(self.facts.host, **rank)
+        self.target = self._add_target()
+
+    def logged(self, row_type: Type) -> np.ndarray:
+        return rows.of_type(self.journal, row_type)
+
+    def text(self, name: int | np.integer) -> str:
+        return self.texts.get(int(name), LOST_NAME)
+
+    def exit_of(self, pid: int) -> np.ndarray:
+        exits = self.logged(Type.EXIT)
+        return rows.take(exits, exits["where"] == pid)
+
+    def add(self, kind: Kind, start: np.ndarray, end: np.ndarray, **columns: ArrayLike) -> None:
+        kept = end >= self.since_ns
+        if not kept.all():
+            self.left_out, start, end = True, start[kept], end[kept]
+            columns = {key: np.broadcast_to(value, len(kept))[kept] for key, value in columns.items()}
+        if len(start):
+            self.end_ns = max(self.end_ns, int(end.max()))
+            self.builder.add(kind=kind, start=start, end=end, **columns)
+
+    def _add_target(self) -> int | None:
+        started = self.logged(Type.PROCESS)
+        if not len(started):
+            return None
+        pid = int(started["where"][0])
+        attrs: dict[str, Any] = {"start_ns": self.clock.latest(started)}
+        if len(exited := self.exit_of(pid)):
+            attrs.update(end_ns=self.clock.latest(exited), exit_status=int(exited["end"][0]))
+        return self.builder.lanes.process(self.host, pid, process_name(self.facts.command), **attrs)
+
+
+def process_name(command: list[str]) -> str:
+    """The program's name, with the script or module if it is Python."""
+    program, *arguments = command or [""]
+    name = Path(program).name
+    if name.startswith("python") and "-c" not in arguments[:3]:
+        script = next((word for word in arguments if not word.startswith("-")), "")
+        return f"{name} {Path(script).name}".strip()
+    return name
+
+
+class Ids:
+    """Turns a column of keys into a column of ids, calling `make` once for each key with a row that has it."""
+
+    def __init__(self, make: Callable[[Any], int]) -> None:
+        self._make = make
+        self.known: dict[int, int] = {}
+
+    def __call__(self, found: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        # Neighbours are often alike, which leaves less to sort.
+        firsts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]])[: len(keys)])
+        distinct, inverse = np.unique(keys[firsts], return_inverse=True)
+        examples = np.empty(len(distinct), np.intp)
+        examples[inverse] = firsts
+        for key, at in zip(distinct.tolist(), examples.tolist(), strict=True):
+            if key not in self.known:
+                self.known[key] = self._make(found[at])
+        ids = np.array([self.known[key] for key in distinct.tolist()], np.int32)
+        return ids[inverse].repeat(np.diff(firsts, append=len(keys)))
+
+
+def detail_keys(found: np.ndarray) -> np.ndarray:
+    """A 64-bit hash of each row's `detail`."""
+    keys = np.zeros(len(found), np.uint64)
+    for index in range(3):
+        keys = (keys ^ rows.words(found)[:, 2 + index]) * np.uint64(0x9E3779B97F4A7C15)
+        keys ^= keys >> 32
+    return keys

@@ -1,0 +1,54 @@
+"""Counter lanes: GPU memory from allocations, and the launcher's samples."""
+
+import numpy as np
+
+from lanescope.formats.spool.context import Context
+from lanescope.formats.spool.places import Places
+from lanescope_capture import journal, rows
+from lanescope_capture.rows import Counter
+
+_SAMPLED = {
+    Counter.CPU_PERCENT: ("CPU use", "%", 1),
+    Counter.MEMORY_BYTES: ("Resident memory", "B", 1),
+    Counter.GPU_PERCENT: ("Utilisation", "%", 1),
+    Counter.SM_MHZ: ("SM clock", "MHz", 1),
+    Counter.MEMORY_MHZ: ("Memory clock", "MHz", 1),
+    Counter.MILLIWATTS: ("Power", "W", 1000),
+}
+
+
+def add_allocations(context: Context, places: Places, found: np.ndarray) -> None:
+    """`found` has an image's MEMORY rows in the order written, which is not quite that of time."""
+    lanes = context.builder.lanes
+    for device in np.unique(found["device"]).tolist():
+        mine = rows.take(found, found["device"] == device)
+        change, time = rows.wide(mine, 0), context.clock.times(mine)
+        before = rows.wide(mine, 1)[0] - change[0]
+        order = np.argsort(time, kind="stable")
+        owner = "" if places.process == context.target else f" [{lanes[places.process].number}]"
+        lane = lanes.counter(places.gpu(device), f"Allocated memory{owner}", "B")
+        _add(context, lane, time[order], before + change[order].cumsum())
+
+
+def add_samples(context: Context) -> None:
+    written = [
+        rows.load(path) for path in rows.windows(context.folder / rows.LAUNCHER, journal.SAMPLES).values()
+    ]
+    samples = np.concatenate([np.empty(0, rows.ROW), *written])
+    whole = rows.is_whole(samples)
+    context.damaged |= not whole.all()
+    samples = rows.take(samples, whole)
+    # Of the machine's GPUs, only those that the target used have lanes.
+    for identity, parent in {bytes(16): context.target, **context.gpus}.items():
+        mine = rows.take(samples, (samples["detail"][:, :4] == np.frombuffer(identity, "<u4")).all(axis=1))
+        for counter, (name, unit, divisor) in _SAMPLED.items():
+            found = rows.take(mine, mine["where"] == counter.value)
+            if len(found) and parent is not None:
+                lane = context.builder.lanes.counter(parent, name, unit)
+                _add(context, lane, context.clock.times(found), found["end"] / divisor)
+
+
+def _add(context: Context, lane: int, time: np.ndarray, value: np.ndarray) -> None:
+    """Of the samples before the part that is kept, the last still holds."""
+    first = max(int(time.searchsorted(context.since_ns)) - 1, 0)
+    context.builder.add_samples(lane, np.maximum(time[first:], context.since_ns), value[first:])

@@ -1,0 +1,102 @@
+"""One process image's folder: a process has one, and another after each `exec`."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from lanescope.formats.spool import counters, waits, work
+from lanescope.formats.spool.calls import Calls
+from lanescope.formats.spool.context import Context
+from lanescope.formats.spool.log import Log
+from lanescope.formats.spool.places import Places
+from lanescope.formats.spool.ranges import Ranges
+from lanescope_capture import rows
+from lanescope_capture.rows import Ending, Type
+
+_NO_ROWS = np.empty(0, rows.ROW)
+
+
+class Image:
+    def __init__(self, context: Context, folder: Path, scope: int) -> None:
+        self._context, self._folder, self.pid = context, folder, rows.pid_of(folder)
+        # The status comes first, so that whatever it promises is in the logs that are read after it.
+        written = rows.load(folder / "status")
+        self.status = rows.take(written, rows.is_whole(written))
+        self._status_damaged = len(written) != rows.STATUS_ROWS or (
+            len(self.status) < rows.words(written).any(axis=1).sum()
+        )
+        prunable = context.facts.keep_last_ns is not None
+        self.logs = [Log(folder, "cpu", prunable), Log(folder, "gpu", prunable)]
+        self._name_log = Log(folder, "names")
+        self.names = np.concatenate([_NO_ROWS, *self._name_log])
+        context.texts |= rows.texts_in(self.names, context.texts)
+        self._end = rows.of_type(self.status, Type.END)
+        self.ending = Ending(self._end["where"][0]) if len(self._end) else Ending.NONE
+        self.places = Places(context, self.pid, scope, self.names)
+        self.work, self.ranges = work.Work(context, self.places), Ranges(context, self.places)
+        self._calls = Calls(context, self.places)
+        self._held: dict[Type, list[np.ndarray]] = defaultdict(list)
+
+    @property
+    def label(self) -> str:
+        return self._context.builder.lanes[self.places.process].label
+
+    def read(self) -> Iterator[None]:
+        """Yields after each window."""
+        if len(carried := rows.whole_rows(self._folder / rows.CARRIED)):
+            # The window that it was last taken from may not have been deleted yet.
+            first = min(self.logs[0].windows, default=0) * self.logs[0].window_rows
+            self._add(rows.take(carried, (carried["type"] == Type.TEXT.value) | (carried["end"] <= first)))
+        for log in self.logs:
+            for window in log:
+                self._add(window)
+                yield
+
+    def held(self, *types: Type) -> np.ndarray:
+        return np.concatenate([_NO_ROWS, *(part for row_type in types for part in self._held[row_type])])
+
+    def finish(self) -> None:
+        context = self._context
+        self.work.finish(self._calls)
+        waits.add_waits(context, self.places, self._calls, self.held(*waits.TYPES))
+        counters.add_allocations(context, self.places, self.held(Type.MEMORY))
+        left = self.ending in (Ending.EXIT, Ending.EXEC)
+        end_ns = context.clock.latest(self._end if left else context.exit_of(self.pid))
+        self.ranges.finish(end_ns or context.end_ns)
+        if end_ns and self.ending != Ending.EXEC:
+            context.builder.lanes[self.places.process].attrs.setdefault("end_ns", end_ns)
+
+    def damage(self) -> tuple[int, bool]:
+        """After reading: how many rows are known to be missing, and whether more may be."""
+        written = [int(rows.wide(self._end, index).max(initial=0)) for index in range(len(self.logs))]
+        missing = self._name_log.missing_rows() + sum(map(Log.missing_rows, self.logs, written))
+        dropped = Type.DROPPED in self.status["type"]
+        gone = not dropped and not (len(self.names) and self.logs[0].windows)
+        return missing, gone or self._status_damaged or any(
+            log.cut_short for log in (*self.logs, self._name_log)
+        )
+
+    def _add(self, window: np.ndarray) -> None:
+        types = window["type"].copy()
+        # In this order, names come before their users, and ranges open before they close.
+        for number in np.flatnonzero(np.bincount(types)).tolist():
+            found = rows.take(window, types == number)
+            match number:
+                case Type.TEXT:
+                    self._context.texts |= rows.texts_in(found, self._context.texts)
+                case Type.KERNEL | Type.COPY | Type.MEMSET:
+                    self.work.add(Type(number), found)
+                case Type.API:
+                    self._calls.add(found)
+                case Type.OVERHEAD:
+                    self._calls.add_overhead(found)
+                case Type.RANGE_OPEN:
+                    self.ranges.open(found)
+                case Type.RANGE_CLOSE:
+                    self.ranges.close(found)
+                case Type.MARK:
+                    self.ranges.add_marks(found)
+                case Type.WAIT | Type.EVENT_RECORD | Type.EVENT_USE | Type.MEMORY | Type.GATE:
+                    self._held[Type(number)].append(found)

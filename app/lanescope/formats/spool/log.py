@@ -1,0 +1,46 @@
+"""Reads one log of a process image, and counts what is missing from it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from lanescope_capture import rows
+
+
+class Log:
+    def __init__(self, folder: Path, name: str, prunable: bool = False) -> None:
+        self.window_rows = rows.WINDOW_ROWS[name]
+        self.windows = rows.windows(folder, name)
+        self.cut_short = False
+        self._first = min(self.windows, default=0) if prunable else 0
+        self._reach = self._whole = 0
+
+    def start_at(self, number: int) -> None:
+        self._first = number
+        self.windows = {at: path for at, path in self.windows.items() if at >= number}
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        """Each window's whole rows."""
+        for number, path in self.windows.items():
+            found = rows.load(path)[: self.window_rows]
+            self.cut_short |= len(found) < self.window_rows
+            # One of the two is left where a stretch of the file was zeroed.
+            used = np.flatnonzero(found["check"] | found["type"])
+            if len(used):
+                found = found[: used[-1] + 1]
+                self._reach = number * self.window_rows + len(found)
+                whole = rows.is_whole(found)
+                found = found if whole.all() else rows.take(found, whole)
+                self._whole += len(found)
+                yield found
+
+    def newest(self) -> np.ndarray:
+        """The whole rows of the last two windows in use, and of the spare."""
+        return np.concatenate(
+            [np.empty(0, rows.ROW), *map(rows.whole_rows, list(self.windows.values())[-3:])]
+        )
+
+    def missing_rows(self, written: int = 0) -> int:
+        """After reading: how many rows were damaged or gone, of at least `written`."""
+        return max(max(self._reach, written) - self._first * self.window_rows - self._whole, 0)

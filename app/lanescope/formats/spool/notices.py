@@ -1,0 +1,159 @@
+"""The warnings of a recording: what is missing from it, and why."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lanescope.formats.spool.context import Context
+from lanescope.formats.spool.image import Image
+from lanescope.formats.spool.problems import cause_of
+from lanescope.model.kinds import GPU_WORK
+from lanescope.model.trace import Trace
+from lanescope.text import short_name
+from lanescope.units import count_text, short_time
+from lanescope_capture import rows
+from lanescope_capture.rows import Ending, Loss, Problem, Type
+
+_LOSSES = {
+    Loss.DISK_FULL: "the spool could not grow (a full disk, or a limit on files)",
+    Loss.DISK_SLOW: "the disk was too slow",
+    Loss.BUFFERS: "they came faster than they could be written; try --apis none, or a faster disk",
+    Loss.TOO_DEEP: "ranges were nested over 512 deep",
+}
+_MOST_ALIKE = 8
+
+
+def about(context: Context, images: list[Image], trace: Trace) -> list[str]:
+    notices = _Notices(context, images, trace)
+    found = [*notices.of_session(), *notices.of_gaps()]
+    for ask in (notices.of_problems, notices.of_losses, notices.of_ending, notices.of_unfinished):
+        alike = [text for image in images for text in ask(image)]
+        found += alike[:_MOST_ALIKE]
+        if len(alike) > _MOST_ALIKE:
+            found.append(
+                f"{count_text(len(alike) - _MOST_ALIKE, 'more warning')} of that kind are not shown."
+            )
+    return list(dict.fromkeys([*found, *notices.of_emptiness()]))
+
+
+class _Notices:
+    def __init__(self, context: Context, images: list[Image], trace: Trace) -> None:
+        self._context, self._images, self._trace = context, images, trace
+        self._clock = context.clock
+
+    def _at(self, time_ns: int) -> str:
+        return short_time(time_ns - self._trace.origin_ns)
+
+    def of_session(self) -> Iterator[str]:
+        context = self._context
+        if context.live:
+            yield "This recording is still running." + (
+                " Only its newest events are shown until it ends." if context.abridged else ""
+            )
+        elif not len(context.logged(Type.STOP)):
+            yield "This recording was cut short before Lanescope could finish it, and was recovered from its spool."
+        if context.damaged and not context.live:
+            yield "The launcher's part of the spool is damaged: clock corrections and counter samples may be missing."
+        if context.control and context.control.unrecorded:
+            count = count_text(context.control.unrecorded, "process", "processes")
+            yield f"Nothing was recorded of {count}, because the spool could not be written: is the disk full?"
+        yield from map(context.text, context.logged(Type.NOTE)["name"])
+        if context.clock.steps:
+            time, size = max(context.clock.steps, key=lambda step: abs(step[1]))
+            yield (
+                f"The wall clock was stepped {count_text(len(context.clock.steps), 'time')} (by {short_time(size)} "
+                f"near {self._at(time)}). That was taken out, but times close to a step may be off."
+            )
+        unclosed = sum(image.ranges.unclosed_count for image in self._images)
+        if unclosed and not context.live:
+            yield f"{count_text(unclosed, 'range')} had not closed when recording ended, and run to its end."
+
+    def of_gaps(self) -> Iterator[str]:
+        context = self._context
+        if context.facts.keep_last_ns and context.left_out:
+            yield f"Only the last {short_time(context.facts.keep_last_ns)} of activity were kept (--keep-last)."
+        if context.facts.capture_range:
+            entered = sum(int(image.held(Type.GATE)["where"].sum()) for image in self._images)
+            yield (
+                f"Only the capture range {context.facts.capture_range} was recorded."
+                if entered or self._trace.event_count
+                else f"Nothing was recorded: the program has not reached the capture range {context.facts.capture_range}."
+            )
+        pauses = context.logged(Type.PAUSE)
+        edges = [self._at(time) for time in self._clock.times(pauses).tolist()] + ["the end"]
+        spans = [f"from {edges[at]} to {edges[at + 1]}" for at in np.flatnonzero(pauses["where"]).tolist()]
+        if spans and not self._trace.event_count:
+            yield "Nothing was recorded: recording was delayed or paused while the program worked."
+        elif spans:
+            more = (
+                f", and {count_text(len(spans) - _MOST_ALIKE, 'more time')}"
+                if len(spans) > _MOST_ALIKE
+                else ""
+            )
+            yield f"Recording was paused {', '.join(spans[:_MOST_ALIKE])}{more}."
+
+    def of_problems(self, image: Image) -> Iterator[str]:
+        problems = rows.of_type(image.names, Type.PROBLEM)
+        for row, time in zip(problems[:1], self._clock.times(problems).tolist(), strict=False):
+            cause = cause_of(Problem(row["where"]), int(row["correlation"]), self._context.text(row["name"]))
+            if Type.PROGRESS not in image.status["type"]:
+                yield f"The GPU work of {image.label} was not recorded: {cause}."
+            else:
+                time = min(time, self._clock.latest(rows.of_type(image.status, Type.PROGRESS)))
+                yield f"The GPU work of {image.label} is missing from about {self._at(time)} on: {cause}."
+
+    def of_losses(self, image: Image) -> Iterator[str]:
+        drops = rows.of_type(image.status, Type.DROPPED)
+        spans = zip(self._clock.times(drops).tolist(), self._clock.times(drops, "end").tolist(), strict=True)
+        for why, count, (first, last) in zip(
+            drops["where"], rows.wide(drops, 0).tolist(), spans, strict=True
+        ):
+            yield (
+                f"Dropped {count_text(count, 'record')} of {image.label} between {self._at(first)} and "
+                f"{self._at(last)}, because {_LOSSES[why]}."
+            )
+        missing, perhaps_more = image.damage()
+        # While it runs, a row that is being written looks the same as a damaged one.
+        if (missing or perhaps_more) and not self._context.live:
+            amount = (
+                f"{'at least ' * perhaps_more}{count_text(missing, 'record')}" if missing else "some records"
+            )
+            yield f"The spool of {image.label} is damaged or half-written: {amount} could not be read."
+
+    def of_ending(self, image: Image) -> Iterator[str]:
+        context, progress = self._context, rows.of_type(image.status, Type.PROGRESS)
+        if not len(progress) or Type.PROBLEM in image.names["type"]:
+            return
+        if image.ending == Ending.NONE and not (context.live and not len(context.exit_of(image.pid))):
+            yield (
+                f"{image.label} was killed, crashed or did not answer. Its GPU work and calls are complete up to "
+                f"{self._at(self._clock.latest(progress))}, and may be missing after that."
+            )
+
+    def of_unfinished(self, image: Image) -> Iterator[str]:
+        if image.work.first_unfinished:
+            name, time = image.work.first_unfinished
+            count = count_text(image.work.unfinished_count, "launch", "launches")
+            yield (
+                f"{count} of {image.label} had not finished when last seen, starting with {short_name(name)} "
+                f"at {self._at(time)}. Each is an 'Unfinished' mark on its stream."
+            )
+
+    def of_emptiness(self) -> Iterator[str]:
+        context, trace = self._context, self._trace
+        has_problem = any(Type.PROBLEM in image.names["type"] for image in self._images)
+        if context.live or has_problem or any(trace.counts[kind.label] for kind in GPU_WORK):
+            return
+        if not context.facts.gpu:
+            cause = "--no-gpu was given"
+        elif any(Type.CUPTI in image.names["type"] for image in self._images):
+            cause = "the program started CUDA, but finished no work while it was recorded"
+        elif not context.facts.has_gpu:
+            cause = "this machine has no NVIDIA GPU"
+        else:
+            cause = (
+                "the program did not start CUDA, or did so in a process that lost our environment variables"
+            )
+        yield f"There is no GPU work: {cause}." + (
+            "" if trace.event_count else " There are no NVTX ranges either."
+        )

@@ -1,0 +1,81 @@
+"""The lanes of one process image."""
+
+import shlex
+import uuid
+from typing import Any
+
+import numpy as np
+
+from lanescope.formats.spool.context import Context, Ids, process_name
+from lanescope.model.builder import scoped_key
+from lanescope_capture import rows
+from lanescope_capture.rows import Type
+
+
+class Places:
+    def __init__(self, context: Context, pid: int, scope: int, names: np.ndarray) -> None:
+        self._context, self._lanes, self._scope = context, context.builder.lanes, scope
+        self.process = self._lanes.process(context.host, pid)
+        self._describe_process(rows.of_type(names, Type.PROCESS))
+        self._devices = {int(row["device"]): row for row in rows.of_type(names, Type.DEVICE)}
+        self._names = {
+            row_type: self._by_number(rows.of_type(names, row_type))
+            for row_type in (Type.THREAD_NAME, Type.STREAM_NAME, Type.DEVICE_NAME, Type.DOMAIN_NAME)
+        }
+        self._threads = Ids(lambda row: self.thread(int(row["where"])))
+        self._streams = Ids(self._stream)
+
+    def keys(self, found: np.ndarray) -> np.ndarray:
+        """Correlation ids start again after `exec`, so they are scoped by image, not by process."""
+        return scoped_key(self._scope, found["correlation"])
+
+    def threads(self, found: np.ndarray) -> np.ndarray:
+        return self._threads(found, found["where"])
+
+    def streams(self, found: np.ndarray) -> np.ndarray:
+        return self._streams(found, found["where"])
+
+    def streams_with_work(self, numbers: np.ndarray) -> np.ndarray:
+        """The lanes of these streams, and -1 for any that has run nothing."""
+        distinct, inverse = np.unique(numbers, return_inverse=True)
+        return np.array([self._streams.known.get(number, -1) for number in distinct.tolist()], int)[inverse]
+
+    def thread(self, number: int, name: str = "") -> int:
+        return self._lanes.thread(self.process, number, name or self._names[Type.THREAD_NAME].get(number, ""))
+
+    def gpu(self, number: int) -> int:
+        name, attrs = self._names[Type.DEVICE_NAME].get(number), dict[str, Any]()
+        if (row := self._devices.get(number)) is None:
+            return self._lanes.gpu(self._context.host, number, name or "")
+        identity, model = row["detail"][:4].tobytes(), self._context.text(row["name"])
+        attrs.update(
+            uuid=f"GPU-{uuid.UUID(bytes=identity)}", model=model, multiprocessors=int(row["detail"][4])
+        )
+        if identity not in self._context.gpus or name:
+            self._context.gpus[identity] = self._lanes.gpu(self._context.host, number, name or model, **attrs)
+        return self._context.gpus[identity]
+
+    def domain(self, number: int) -> str:
+        return self._names[Type.DOMAIN_NAME].get(number, f"domain {number}")
+
+    def _stream(self, row: Any) -> int:
+        number = int(row["where"])
+        name = self._names[Type.STREAM_NAME].get(number, "")
+        return self._lanes.stream(self.gpu(int(row["device"])), number, name, self.process)
+
+    def _by_number(self, found: np.ndarray) -> dict[int, str]:
+        """The last name wins, but the program's own wins over the system's."""
+        ordered = rows.take(found, np.argsort(found["detail"][:, 0], kind="stable"))
+        return {int(row["where"]): self._context.text(row["name"]) for row in ordered}
+
+    def _describe_process(self, found: np.ndarray) -> None:
+        if not len(found):
+            return
+        lane, row = self._lanes[self.process], found[0]
+        command = self._context.text(row["name"]).rstrip("\0").split("\0")
+        lane.name, lane.attrs["command"] = process_name(command), shlex.join(command)
+        lane.attrs.setdefault("start_ns", self._context.clock.latest(found))
+        rank, ranks = row["detail"][:2].tolist()
+        if ranks and [rank, ranks] != list(self._context.facts.rank or ()):
+            lane.name += f" rank {rank}"
+            lane.attrs.update(rank=rank, world_size=ranks)

@@ -1,0 +1,41 @@
+"""Why CUPTI could not record a process, and the fix."""
+
+from lanescope_capture.rows import Problem
+
+_PRIVILEGES = (
+    "the driver lets only administrators profile. Run as root (in a container, with --cap-add=SYS_ADMIN), "
+    "or load the driver with NVreg_RestrictProfilingToAdminUsers=0"
+)
+_MISFIT = "its CUPTI does not fit this driver or GPU ({name}). Set LANESCOPE_CUPTI to a libcupti.so that does"
+_BY_RESULT = {
+    2: _MISFIT,
+    14: _MISFIT,
+    15: _MISFIT,
+    27: _MISFIT,
+    33: "this virtual GPU does not allow profiling. Have profiling enabled for it in the hypervisor",
+    35: _PRIVILEGES,
+    40: "this virtual GPU does not allow profiling. Have profiling enabled for it in the hypervisor",
+    41: "the GPU is in confidential computing mode, which forbids profiling",
+}
+
+
+def cause_of(problem: Problem, code: int, text: str) -> str:
+    """`code` is the driver's version or a CUPTI result, and `text` a path or the result's name."""
+    package = "nvidia-cuda-cupti-cu12" if 0 < code < 13000 else "nvidia-cuda-cupti"
+    install = f"Run `pip install {package}` beside the program or Lanescope, or set LANESCOPE_CUPTI to a libcupti.so"
+    match problem:
+        case Problem.NO_CUPTI:
+            return f"CUPTI was not found. {install}"
+        case Problem.CUPTI_TOO_NEW:
+            return f"{text} is too new for the driver, which has CUDA {code // 1000}.{code % 1000 // 10}. {install}"
+        case Problem.OTHER_PROFILER:
+            return (
+                "another profiler (torch.profiler, Nsight, a debugger) has CUPTI, which serves only one. "
+                "Turn that one off"
+            )
+        case Problem.TAKEN_OVER:
+            return (
+                "a profiler in the program, such as torch.profiler, took over CUPTI, which serves only one. "
+                "Turn that one off; --torch-ops gives the operator names"
+            )
+    return _BY_RESULT.get(code, "CUPTI failed ({name})").format(name=text or f"error {code}")

@@ -1,0 +1,68 @@
+"""Finds a spool, and puts its parts together as a trace."""
+
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+from lanescope.errors import LanescopeError
+from lanescope.formats import lanes_file
+from lanescope.formats.spool import counters, notices, selection
+from lanescope.formats.spool.context import Context
+from lanescope.formats.spool.image import Image
+from lanescope.model.trace import Trace
+from lanescope.progress import Progress, silent
+from lanescope_capture import control, journal, naming, rows
+
+
+def is_spool(path: Path) -> bool:
+    """True for a spool, and for the output path of a recording that is running or was cut short."""
+    return _folder_of(path) is not None
+
+
+def read(path: Path, progress: Progress = silent) -> Trace:
+    if folder := _folder_of(path):
+        try:
+            trace = read_folder(folder, journal.is_running(folder, journal.read_facts(folder)), progress)
+            if folder.exists():
+                return trace
+        except FileNotFoundError:
+            pass
+    # The recording has just been saved, and its spool removed.
+    saved = path.with_suffix("") if path.suffix == ".spool" else path
+    if not saved.is_file():
+        raise LanescopeError("there is no recording here")
+    return lanes_file.read(saved, progress)
+
+
+def read_folder(folder: Path, live: bool, progress: Progress = silent) -> Trace:
+    context = Context(folder, live)
+    images = [Image(context, path, scope) for scope, path in enumerate(rows.image_folders(folder))]
+    selection.choose_windows(context, [log for image in images for log in image.logs])
+    total, done = sum(len(log.windows) for image in images for log in image.logs), 0
+    for image in images:
+        for _ in image.read():
+            progress("Reading the recording", done / total)
+            done += 1
+    for image in images:
+        image.finish()
+    counters.add_samples(context)
+    context.builder.unix_offset_ns = 0
+    context.builder.meta.update(source="Lanescope recorder", host_clock=context.clock.points())
+    if context.facts.command:
+        context.builder.meta["command"] = shlex.join(context.facts.command)
+    if live:
+        context.builder.meta["live"] = True
+    trace = context.builder.finish(progress)
+    return replace(trace, warnings=[*notices.about(context, images, trace), *trace.warnings])
+
+
+def _folder_of(path: Path) -> Path | None:
+    try:
+        if path.is_dir():
+            return path if (path / rows.LAUNCHER).is_dir() and (path / control.FILE).is_file() else None
+        folder = naming.spool_of(path)
+        changed_ns = journal.kept_path(folder).stat().st_mtime_ns
+        # With --force, the file is the capture that this one will replace.
+        return folder if not path.exists() or path.stat().st_mtime_ns < changed_ns else None
+    except OSError:
+        return None

@@ -1,0 +1,55 @@
+"""Waits, and what each one waited for."""
+
+import numpy as np
+
+from lanescope.formats.spool.calls import Calls
+from lanescope.formats.spool.context import Context
+from lanescope.formats.spool.places import Places
+from lanescope.model.kinds import Kind
+from lanescope.model.trace import NONE
+from lanescope_capture import rows
+from lanescope_capture.rows import Type
+
+TYPES = (Type.WAIT, Type.EVENT_RECORD, Type.EVENT_USE)
+_NAMES = ("Sync", "Event Sync", "Stream Wait Event", "Stream Sync", "Context Sync")
+_STREAM_WAITS_FOR_EVENT, _FOR_STREAM, _FOR_CONTEXT = 2, 3, 4
+_UNKNOWN_DEVICE = 255
+
+
+def add_waits(context: Context, places: Places, calls: Calls, found: np.ndarray) -> None:
+    """`found` has all of an image's rows of `TYPES`."""
+    waits = rows.of_type(found, Type.WAIT)
+    thread, _ = calls.find(waits["correlation"])
+    # CUPTI also reports queries, which wait for nothing and whose calls are not recorded by default.
+    waits, thread = rows.take(waits, thread != NONE), thread[thread != NONE]
+    if not len(waits):
+        return
+    sort, stream = waits["detail"][:, 0], places.streams_with_work(waits["where"])
+    source = np.where(sort == _FOR_STREAM, stream, NONE)
+    for device in set(np.unique(waits["device"]).tolist()) - {_UNKNOWN_DEVICE}:
+        source[(sort == _FOR_CONTEXT) & (waits["device"] == device)] = places.gpu(device)
+    record = np.full(len(waits), NONE, np.int64)
+    known, records = _records_waited_for(waits, found)
+    record[known], source[known] = places.keys(records), places.streams_with_work(records["where"])
+
+    holds_stream = sort == _STREAM_WAITS_FOR_EVENT
+    waiter, keys = np.where(holds_stream, stream, NONE), places.keys(waits)
+    start, end = context.clock.times(waits), context.clock.times(waits, "end")
+    name = context.builder.names(_NAMES)[np.where(sort < len(_NAMES), sort, 0)]
+    context.add(Kind.SYNC, start, end, lane=np.where(waiter != NONE, waiter, thread), name=name, key=keys)
+    # With no waiter, an entry would say that the thread itself waited.
+    told = ~holds_stream | (waiter != NONE)
+    context.builder.add_waits(call=keys[told], record=record[told], source=source[told], waiter=waiter[told])
+
+
+def _records_waited_for(waits: np.ndarray, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which waits are for a CUDA event, and the last call before each that recorded its event."""
+    events = rows.take(found, found["type"] != Type.WAIT.value)
+    handle = rows.wide(events, 0)
+    order = np.lexsort((events["correlation"], handle))
+    events, handle = rows.take(events, order), handle[order]
+    is_record = events["type"] == Type.EVENT_RECORD.value
+    last_record = np.maximum.accumulate(np.where(is_record, np.arange(len(events)), NONE))
+    uses = np.flatnonzero(~is_record & (last_record != NONE) & (handle[last_record] == handle))
+    _, known, at = np.intersect1d(waits["correlation"], events["correlation"][uses], return_indices=True)
+    return known, rows.take(events, last_record[uses[at]])

@@ -1,0 +1,93 @@
+"""Kernels, copies and memsets."""
+
+from typing import Any
+
+import numpy as np
+
+from lanescope.formats.spool.demangle import demangle
+from lanescope.formats.spool.calls import Calls
+from lanescope.formats.spool.context import Context, Ids, detail_keys
+from lanescope.formats.spool.places import Places
+from lanescope.model.kinds import Kind
+from lanescope_capture import rows
+from lanescope_capture.rows import Type
+
+KINDS = {Type.KERNEL: Kind.KERNEL, Type.COPY: Kind.COPY, Type.MEMSET: Kind.MEMSET}
+_DIRECTIONS = dict(
+    enumerate(("HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH", "PtoP"), 1)
+)
+_MEMORIES = dict(enumerate(("Pageable", "Pinned", "Device", "Array", "Managed", "Device", "Managed"), 1))
+
+
+class Work:
+    def __init__(self, context: Context, places: Places) -> None:
+        self._context, self._places, builder = context, places, context.builder
+        self._names = {kind: Ids(lambda row: builder.name(self._name(row))) for kind in KINDS}
+        self._details = {kind: Ids(self._detail) for kind in KINDS}
+        self._unfinished: list[np.ndarray] = []
+        self.unfinished_count = 0
+        self.first_unfinished: tuple[str, int] | None = None
+
+    def add(self, row_type: Type, found: np.ndarray) -> None:
+        timed = (found["start"] != 0) & (found["end"] != 0)
+        if not timed.all():
+            self._unfinished.append(rows.take(found, ~timed))
+            found = rows.take(found, timed)
+        clock = self._context.clock
+        self._context.add(
+            KINDS[row_type],
+            clock.times(found),
+            clock.times(found, "end"),
+            lane=self._places.streams(found),
+            name=self._names[row_type](
+                found, found["detail"][:, 2] if row_type == Type.COPY else found["name"]
+            ),
+            detail=self._details[row_type](found, detail_keys(found)),
+            key=self._places.keys(found),
+        )
+
+    def finish(self, calls: Calls) -> None:
+        """Work with no known times becomes a mark on its stream, at the end of the call that launched it."""
+        if not self._unfinished:
+            return
+        found, builder = np.concatenate(self._unfinished), self._context.builder
+        found = rows.take(found, np.argsort(found["correlation"], kind="stable"))
+        _, times = calls.find(found["correlation"])
+        times = np.where(times > 0, times, self._context.end_ns)
+        names = [self._name(row) for row in found]
+        self._context.add(
+            Kind.MARK,
+            times,
+            times,
+            lane=self._places.streams(found),
+            name=builder.names(f"Unfinished: {name}" for name in names),
+            detail=[self._detail(row) for row in found],
+            key=self._places.keys(found),
+        )
+        self.unfinished_count, self.first_unfinished = len(found), (names[0], int(times[0]))
+
+    def _name(self, row: Any) -> str:
+        if row["type"] == Type.KERNEL:
+            return demangle(self._context.text(row["name"]))
+        if row["type"] == Type.MEMSET:
+            return "Memset (Device)"
+        direction, *memories, _ = int(row["detail"][2]).to_bytes(4, "little")
+        source, target = (_MEMORIES.get(memory, "Unknown") for memory in memories)
+        return f"Memcpy {_DIRECTIONS.get(direction, 'Unknown')} ({source} -> {target})"
+
+    def _detail(self, row: Any) -> int:
+        first, second, third, fourth, fifth, graph = row["detail"].tolist()
+        args: dict[str, Any] = {"graph id": graph} if graph else {}
+        if row["type"] == Type.KERNEL:
+            shape = {
+                "grid": [first, second & 0xFFFF, second >> 16],
+                "block": [third & 0xFFF, third >> 12 & 0xFFF, third >> 24],
+                "registers per thread": fourth >> 20,
+                "shared memory": (fourth & 0xFFFFF) + fifth,
+            }
+            return self._context.builder.detail(shape | args)
+        if row["type"] == Type.MEMSET:
+            args["value"] = third
+        elif fourth != fifth:
+            args |= {"from GPU": fourth, "to GPU": fifth}
+        return self._context.builder.detail(args, size=first | second << 32)

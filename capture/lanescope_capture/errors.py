@@ -1,0 +1,2 @@
+class CaptureError(Exception):
+    """A recording that cannot start. The message names the cause."""

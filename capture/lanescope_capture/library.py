@@ -1,0 +1,59 @@
+"""Finds the recorder, and makes the environment that loads it into a program."""
+
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from lanescope_capture.errors import CaptureError
+from lanescope_capture.options import Options
+
+CUDA_VARIABLE = "CUDA_INJECTION64_PATH"
+_HERE = Path(__file__).resolve().parent
+_NAME = "liblanescope_recorder.so"
+
+
+def recorder_path() -> Path:
+    if sys.platform != "linux":
+        raise CaptureError("recording needs Linux; record on a Linux machine and open the file here")
+    if not (_HERE / _NAME).exists():
+        note = _HERE / "recorder_missing.txt"
+        reason = note.read_text() if note.exists() else f"{_NAME} is missing"
+        raise CaptureError(f"the recorder was not built when Lanescope was installed: {reason}")
+    return _HERE / _NAME
+
+
+def cupti_folders() -> list[Path]:
+    """Where the recorder looks for CUPTI when the target has none: the toolkit, then our environment."""
+    toolkits = [
+        Path("/usr/local/cuda"),
+        *sorted(Path("/usr/local").glob("cuda-*"), reverse=True),
+        Path("/opt/cuda"),
+    ]
+    folders = [toolkit / inside for toolkit in toolkits for inside in ("extras/CUPTI/lib64", "lib64")]
+    folders += [Path(entry, "nvidia", wheel, "lib") for entry in sys.path for wheel in ("cu13", "cuda_cupti")]
+    return [folder.absolute() for folder in folders if any(folder.glob("libcupti.so.*"))]
+
+
+def is_foreign(injected: str | None) -> bool:
+    return bool(injected) and Path(injected or "").name != _NAME
+
+
+def target_environment(base: Mapping[str, str], spool: Path, options: Options) -> dict[str, str]:
+    recorder = str(recorder_path())
+    environment = {**base, "LANESCOPE_SPOOL": str(spool), "NVTX_INJECTION64_PATH": recorder}
+    if is_foreign(base.get(CUDA_VARIABLE)):
+        if options.gpu:
+            raise CaptureError(
+                f"another profiler is attached ({CUDA_VARIABLE} names {Path(base[CUDA_VARIABLE]).name}); "
+                "run without it, or unset that variable"
+            )
+    elif options.gpu:
+        environment[CUDA_VARIABLE] = recorder
+    else:
+        environment.pop(CUDA_VARIABLE, None)
+    if options.torch_ops:
+        environment["PYTHONPATH"] = os.pathsep.join(
+            filter(None, [str(_HERE / "startup"), base.get("PYTHONPATH")])
+        )
+    return environment

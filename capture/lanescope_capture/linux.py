@@ -1,0 +1,97 @@
+"""All that the launcher does in a way that only Linux has."""
+
+import os
+import signal
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+from types import FrameType
+from typing import Any, NamedTuple
+
+import psutil
+
+_SENT_BY_KERNEL = 0x80
+
+
+class Clocks(NamedTuple):
+    wall_ns: int
+    steady_ns: int
+    """CLOCK_MONOTONIC_RAW."""
+    steps_ns: int
+    """The wall clock less CLOCK_MONOTONIC. Both are slewed alike, so only a step changes this."""
+
+
+def steady_ns() -> int:
+    return time.clock_gettime_ns(time.CLOCK_MONOTONIC_RAW)
+
+
+def read_clocks() -> Clocks:
+    """The tightest of a few readings, in case one is interrupted."""
+    readings = [(steady_ns(), time.time_ns(), time.monotonic_ns(), steady_ns()) for _ in range(5)]
+    before, wall, slewed, after = min(readings, key=lambda reading: reading[3] - reading[0])
+    return Clocks(wall, before + (after - before) // 3, wall - slewed)
+
+
+def has_gpu() -> bool:
+    return any(Path(device).exists() for device in ("/dev/nvidiactl", "/dev/dxg", "/dev/nvmap"))
+
+
+def uses_cuda(pid: int) -> bool:
+    with suppress(OSError):
+        return b"/dev/nvidia-uvm" in Path(f"/proc/{pid}/maps").read_bytes()
+    return False
+
+
+class Signals:
+    """Stands between the launcher's signals and the target, so that the target gets each one once."""
+
+    def __init__(self) -> None:
+        self.pause, self.resume = signal.SIGUSR1, signal.SIGUSR2
+        self.interrupted = False
+        self._replaced: dict[int, Any] = {}
+        self._caught: deque[int] = deque()
+
+    def install(self) -> None:
+        if threading.current_thread() is not threading.main_thread():
+            return
+        passed_on = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+        # A signal that is ignored, as under nohup, stays ignored for the target too.
+        wanted = [number for number in passed_on if signal.getsignal(number) not in (signal.SIG_IGN, None)]
+        for number in (*wanted, self.pause, self.resume):
+            self._replaced[number] = signal.signal(number, self._catch)
+
+    def restore(self) -> None:
+        for number, handler in self._replaced.items():
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)
+
+    def wait(self, seconds: float, target: psutil.Popen) -> int | None:
+        """Waits for a signal, and passes it on unless it is `pause` or `resume`."""
+        if self._caught:
+            number, from_terminal = self._caught.popleft(), False
+        elif info := signal.sigtimedwait(self._replaced, seconds):
+            number, from_terminal = info.si_signo, info.si_code == _SENT_BY_KERNEL
+        else:
+            return None
+        self.interrupted |= number == signal.SIGINT
+        # The terminal signals the whole job, except that a hang-up goes only to the session's leader.
+        reached_target = from_terminal and (number != signal.SIGHUP or os.getsid(0) != os.getpid())
+        if number not in (self.pause, self.resume) and not reached_target:
+            _pass_on(number, target)
+        return number
+
+    def _catch(self, number: int, frame: FrameType | None) -> None:
+        self._caught.append(number)
+
+
+def _pass_on(number: int, target: psutil.Popen) -> None:
+    receivers = [target]
+    with suppress(psutil.Error):
+        if number == signal.SIGINT:
+            # As Ctrl+C would: a shell script does not pass it to the program that it waits for.
+            receivers += target.children(recursive=True)
+    for process in receivers:
+        with suppress(psutil.Error, OSError):
+            if process is target or os.getpgid(process.pid) == os.getpgrp():
+                process.send_signal(number)

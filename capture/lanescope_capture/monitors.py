@@ -1,0 +1,141 @@
+"""What the launcher samples while the target runs. Each monitor is called ten times a second."""
+
+import uuid
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from lanescope_capture import library, linux, rows
+from lanescope_capture.control import Control
+from lanescope_capture.journal import Journal
+from lanescope_capture.rows import Counter, Type
+
+_SECOND = 10**9
+
+
+class ClockMonitor:
+    """Logs the wall clock against the steady one: each second, and on both sides of any sudden change."""
+
+    _SUDDEN_NS = 20_000
+
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._logged: linux.Clocks | None = None
+        self._previous = linux.read_clocks()
+        self.log(self._previous)
+
+    def __call__(self) -> None:
+        now, before = linux.read_clocks(), self._previous
+        if abs((now.wall_ns - before.wall_ns) - (now.steady_ns - before.steady_ns)) > self._SUDDEN_NS:
+            self.log(before)
+            self.log(now)
+        elif not self._logged or now.steady_ns - self._logged.steady_ns >= _SECOND:
+            self.log(now)
+        self._previous = now
+
+    def log(self, clocks: linux.Clocks) -> None:
+        if clocks != self._logged:
+            steps = [clocks.steps_ns & 0xFFFFFFFF, clocks.steps_ns >> 32 & 0xFFFFFFFF, 0, 0, 0, 0]
+            self._journal.write(Type.CLOCK, start=clocks.wall_ns, end=clocks.steady_ns, detail=steps)
+            self._logged = clocks
+
+
+class ProcessMonitor:
+    """The CPU use and memory of the target with its children, and the ends of those that are recorded."""
+
+    def __init__(self, journal: Journal, control: Control, spool: Path, target: int, gpu: bool) -> None:
+        self._journal, self._control, self._spool, self._target = journal, control, spool, target
+        self._expects_recorder = gpu
+        self._cpu_seconds: dict[psutil.Process, float] = {}
+        self._recorded: set[int] = set()
+        self._sampled_ns, self._listed_ns = linux.steady_ns(), 0
+
+    def __call__(self) -> None:
+        now = linux.steady_ns()
+        # Listing children reads every process on the machine.
+        if now - self._listed_ns >= _SECOND:
+            self._listed_ns = now
+            self._list_processes()
+        used, resident = 0.0, 0
+        for process, before in list(self._cpu_seconds.items()):
+            try:
+                self._cpu_seconds[process] = sum(process.cpu_times()[:2])
+                resident += process.memory_info().rss
+                used += max(self._cpu_seconds[process] - before, 0)
+            except psutil.Error:
+                del self._cpu_seconds[process]
+                if process.pid in self._recorded and process.pid != self._target:
+                    self._journal.write(Type.EXIT, where=process.pid)
+        if resident and self._control.recording and now - self._sampled_ns > _SECOND // 20:
+            self._journal.sample(Counter.CPU_PERCENT, round(100 * used * _SECOND / (now - self._sampled_ns)))
+            self._journal.sample(Counter.MEMORY_BYTES, resident)
+        self._sampled_ns = now
+
+    def _list_processes(self) -> None:
+        self._recorded = set(map(rows.pid_of, rows.image_folders(self._spool)))
+        with suppress(psutil.Error):
+            target = psutil.Process(self._target)
+            for process in (target, *target.children(recursive=True)):
+                with suppress(psutil.Error):
+                    if process not in self._cpu_seconds:
+                        self._cpu_seconds[process] = sum(process.cpu_times()[:2])
+                    if self._expects_recorder and process.pid not in self._recorded:
+                        self._explain_absence(process)
+
+    def _explain_absence(self, process: psutil.Process) -> None:
+        injected = process.environ().get(library.CUDA_VARIABLE)
+        if library.is_foreign(injected):
+            cause = f"runs under another profiler ({Path(injected or '').name}). Run it without that one"
+        elif not injected and linux.uses_cuda(process.pid):
+            cause = (
+                "was started with a cleared environment, as sudo and containers do. "
+                "Put `lanescope record` inside that command"
+            )
+        else:
+            return
+        self._journal.write(Type.NOTE, f"{process.name()} [{process.pid}] was not recorded: it {cause}.")
+        self._expects_recorder = False
+
+
+class GpuMonitor:
+    """Utilisation, clocks and power, from NVML."""
+
+    def __init__(self, journal: Journal, control: Control) -> None:
+        self._journal, self._control = journal, control
+        self._devices: dict[bytes, Any] | None = None
+
+    def __call__(self) -> None:
+        import pynvml as nvml
+
+        if not self._control.recording:
+            return
+        if self._devices is None:
+            self._devices = self._find_devices(nvml)
+        readers = {
+            Counter.GPU_PERCENT: lambda device: nvml.nvmlDeviceGetUtilizationRates(device).gpu,
+            Counter.SM_MHZ: lambda device: nvml.nvmlDeviceGetClockInfo(device, nvml.NVML_CLOCK_SM),
+            Counter.MEMORY_MHZ: lambda device: nvml.nvmlDeviceGetClockInfo(device, nvml.NVML_CLOCK_MEM),
+            Counter.MILLIWATTS: nvml.nvmlDeviceGetPowerUsage,
+        }
+        for identity, device in self._devices.items():
+            for counter, read in readers.items():
+                # Not every card has every counter.
+                with suppress(nvml.NVMLError):
+                    self._journal.sample(counter, read(device), identity)
+
+    def _find_devices(self, nvml: Any) -> dict[bytes, Any]:
+        devices = {}
+        try:
+            nvml.nvmlInit()
+            for index in range(nvml.nvmlDeviceGetCount()):
+                # A scheduler may forbid some of a machine's cards.
+                with suppress(nvml.NVMLError, ValueError):
+                    device = nvml.nvmlDeviceGetHandleByIndex(index)
+                    devices[uuid.UUID(nvml.nvmlDeviceGetUUID(device)[4:]).bytes] = device
+        except nvml.NVMLError as error:
+            self._journal.write(
+                Type.NOTE, f"There are no GPU utilisation, clock or power lanes. NVML: {error}."
+            )
+        return devices

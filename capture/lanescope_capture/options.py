@@ -1,0 +1,58 @@
+"""What to record."""
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+
+from lanescope_capture.errors import CaptureError
+
+CUDA_PROFILER = "cudaProfilerApi"
+LONGEST_RANGE_NAME = 467
+
+
+class Apis(StrEnum):
+    CHOSEN = "chosen"
+    ALL = "all"
+    NONE = "none"
+
+
+@dataclass(frozen=True)
+class CaptureRange:
+    """Occurrences `first` to `last`, from 1, of an NVTX range or of CUDA_PROFILER. 0 means each one."""
+
+    name: str
+    first: int = 0
+    last: int = 0
+
+    @classmethod
+    def parse(cls, text: str) -> "CaptureRange":
+        """From `NAME`, `NAME:100` or `NAME:100-105`."""
+        counted = re.fullmatch(r"(.*):(\d{1,9})(?:-(\d{1,9}))?", text, re.DOTALL)
+        chosen = cls(counted[1], int(counted[2]), int(counted[3] or counted[2])) if counted else cls(text)
+        if not 0 < len(chosen.name.encode(errors="replace")) <= LONGEST_RANGE_NAME:
+            raise CaptureError(f"a capture range needs a name of 1 to {LONGEST_RANGE_NAME} bytes")
+        if counted and not 1 <= chosen.first <= chosen.last:
+            raise CaptureError(f"{text!r} is no capture range: count upwards from 1, as in step:100-105")
+        return chosen
+
+    def __str__(self) -> str:
+        return f"{self.name}:{self.first}-{self.last}" if self.first else self.name
+
+
+@dataclass(frozen=True)
+class Options:
+    gpu: bool = True
+    apis: Apis = Apis.CHOSEN
+    delay_ns: int = 0
+    duration_ns: int | None = None
+    capture_range: CaptureRange | None = None
+    keep_last_ns: int | None = None
+    torch_ops: bool = False
+
+    def __post_init__(self) -> None:
+        if self.delay_ns < 0:
+            raise CaptureError("the delay cannot be negative")
+        if any(time is not None and time <= 0 for time in (self.duration_ns, self.keep_last_ns)):
+            raise CaptureError("the time to record or keep must be longer than zero")
+        if not self.gpu and self.capture_range and self.capture_range.name == CUDA_PROFILER:
+            raise CaptureError(f"the capture range {CUDA_PROFILER} cannot be seen without the GPU")

@@ -1,0 +1,13 @@
+// Turns CUPTI's activity records into rows. Only the collector's thread calls this.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace lanescope::activity {
+
+void write_buffer(uint8_t* buffer, size_t used);
+// How many kernels, copies, memsets and calls have been written.
+uint64_t written();
+
+}  // namespace lanescope::activity

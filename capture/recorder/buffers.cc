@@ -1,0 +1,104 @@
+#include "buffers.h"
+
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+
+#include "os.h"
+#include "tune.h"
+
+namespace lanescope::buffers {
+namespace {
+
+// CUPTI keeps a buffer until all of its work has finished. Small buffers get a slow thread's records out in
+// time, and large ones cost a fast thread less.
+struct Size {
+  size_t bytes;
+  int first, count;
+};
+constexpr Size kSizes[] = {{8 << 10, 0, 512}, {64 << 10, 512, 128}, {512 << 10, 640, 80}};
+constexpr int kLargest = 2, kSlots = kSizes[kLargest].first + kSizes[kLargest].count;
+constexpr int64_t kGrowBelow = 10 * os::kMillisecond, kShrinkAbove = 120 * os::kMillisecond;
+
+enum class State : uint8_t { Free, Lent, Returned };
+struct Slot {
+  std::atomic<State> state;
+  std::atomic<int64_t> lent_ns;
+  uint8_t* memory;
+  size_t used;
+};
+Slot slots[kSlots];
+std::atomic<uint64_t> request_count;
+int forced_size = -1;
+
+int size_for_this_thread(int64_t now) {
+  thread_local int size;
+  thread_local int64_t last_ns;
+  if (now - last_ns < kGrowBelow && size < kLargest) size++;
+  if (now - last_ns > kShrinkAbove && size > 0) size--;
+  last_ns = now;
+  return forced_size < 0 ? size : forced_size;
+}
+
+}  // namespace
+
+void allocate() {
+  forced_size = tune("SIZE", -1);
+  // One block each, since a profiler that takes CUPTI over is handed our buffers and may free them.
+  for (const Size& size : kSizes)
+    for (int i = 0; i < size.count; i++) slots[size.first + i].memory = static_cast<uint8_t*>(calloc(size.bytes, 1));
+}
+
+void lend(uint8_t** buffer, size_t* bytes, size_t* most_records) {
+  request_count++;
+  *buffer = nullptr;  // CUPTI then drops records, and counts them
+  *bytes = *most_records = 0;
+  int64_t now = os::steady_ns();
+  int wanted = size_for_this_thread(now);
+  for (int step = 0; step <= kLargest; step++) {
+    const Size& size = kSizes[(wanted + step) % (kLargest + 1)];
+    for (Slot* slot = slots + size.first; slot < slots + size.first + size.count; slot++) {
+      State free = State::Free;
+      if (slot->state != free || !slot->memory || !slot->state.compare_exchange_strong(free, State::Lent)) continue;
+      slot->lent_ns = now;
+      *buffer = slot->memory;
+      *bytes = size.bytes;
+      return;
+    }
+  }
+}
+
+void take_back(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t used) {
+  for (Slot& slot : slots) {
+    if (slot.memory != buffer) continue;
+    slot.used = used;
+    slot.lent_ns = 0;
+    slot.state = State::Returned;
+    return;
+  }
+}
+
+int drain(void (*read)(uint8_t*, size_t)) {
+  int count = 0;
+  for (Slot& slot : slots) {
+    if (slot.state != State::Returned) continue;
+    read(slot.memory, slot.used);
+    std::memset(slot.memory, 0, slot.used);  // or CUPTI would do it on the target's thread
+    slot.state = State::Free;
+    count++;
+  }
+  return count;
+}
+
+uint64_t requests() { return request_count; }
+
+int64_t oldest_loan_ns() {
+  int64_t oldest = 0;
+  for (Slot& slot : slots) {
+    int64_t lent = slot.lent_ns;
+    if (lent && (!oldest || lent < oldest)) oldest = lent;
+  }
+  return oldest;
+}
+
+}  // namespace lanescope::buffers

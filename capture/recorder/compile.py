@@ -1,0 +1,70 @@
+"""Compiles the recorder. The build hook and the tests share this."""
+
+import importlib.util
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+SOURCES = Path(__file__).parent
+GLIBC = (2, 28)
+
+
+class BuildError(Exception):
+    pass
+
+
+def system_compiler() -> list[str] | None:
+    command = shlex.split(os.environ.get("CXX", "")) or ["g++" if shutil.which("g++") else "c++"]
+    return [*command, "-static-libstdc++", "-static-libgcc"] if shutil.which(command[0]) else None
+
+
+def portable_compiler() -> list[str] | None:
+    """Zig's compiler, which targets an old glibc whatever this machine has."""
+    if importlib.util.find_spec("ziglang") is None:
+        return None
+    target = f"{platform.machine()}-linux-gnu.{GLIBC[0]}.{GLIBC[1]}"
+    return [sys.executable, "-m", "ziglang", "c++", "-target", target]
+
+
+def header_folder() -> Path:
+    """Where NVIDIA's wheels put the CUDA, CUPTI and NVTX headers."""
+    for entry in sys.path:
+        folder = Path(entry, "nvidia", "cu13", "include")
+        if (folder / "cupti_activity.h").exists():
+            return folder
+    raise BuildError("the CUPTI headers (the nvidia-cuda-cupti package) were not found")
+
+
+def compile_recorder(compiler: Sequence[str], output: Path, flags: Sequence[str] = ("-O2", "-s")) -> None:
+    with tempfile.TemporaryDirectory(dir=output.parent) as scratch:
+        draft = Path(scratch, output.name)
+        # As one unit, the large CUDA headers are parsed once and calls inline across files.
+        unit = Path(scratch, "recorder.cc")
+        unit.write_text("".join(f'#include "{source.name}"\n' for source in sorted(SOURCES.glob("*.cc"))))
+        command = [
+            *compiler,
+            *(
+                "-std=c++17",
+                "-shared",
+                "-fPIC",
+                "-fvisibility=hidden",
+                "-fno-exceptions",
+                "-fno-rtti",
+                "-Wall",
+            ),
+            *flags,
+            *("-I", str(SOURCES), "-isystem", str(header_folder()), str(unit), "-o", str(draft)),
+            *(f"-Wl,--version-script={SOURCES / 'exports.map'}", "-Wl,-z,nodelete", "-pthread", "-ldl"),
+        ]
+        result = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+        if result.returncode:
+            lines = result.stderr.splitlines() or [f"exit status {result.returncode}"]
+            first_error = next((line for line in lines if "error" in line or "cannot" in line), lines[-1])
+            raise BuildError(f"the C++ compiler failed: {first_error.strip()}")
+        draft.replace(output)

@@ -1,0 +1,119 @@
+#include "cupti_library.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "control.h"
+#include "os.h"
+#include "spool.h"
+
+namespace lanescope {
+
+Cupti cupti;
+
+namespace {
+
+using Paths = std::vector<std::string>;
+constexpr size_t kNowhere = std::string::npos;
+constexpr int kOldestMajor = 12, kNewestMajor = 13;
+
+// As 13000 for CUDA 13.0; 0 when unknown.
+int driver_version() {
+  int version = 0;
+  if (void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD))
+    if (auto ask = reinterpret_cast<int (*)(int*)>(dlsym(driver, "cuDriverGetVersion"))) ask(&version);
+  return version;
+}
+
+int major_of(const std::string& path) {
+  size_t at = path.rfind(".so.");
+  return at == kNowhere ? 0 : std::atoi(path.c_str() + at + 4);
+}
+
+void add(Paths& paths, const std::string& path) {
+  if (std::find(paths.begin(), paths.end(), path) == paths.end()) paths.push_back(path);
+}
+
+// The target's own environment, then the toolkit, then ours. "" stands for the loader's search path.
+Paths folders_to_search(const Paths& loaded) {
+  Paths folders;
+  for (const std::string& path : loaded) {
+    if (path.find("/libcudart.") != kNowhere) add(folders, path.substr(0, path.rfind('/') + 1));
+    size_t packages = path.find("-packages/");
+    if (packages == kNowhere || path.find("lanescope_capture") != kNowhere) continue;
+    for (const char* wheel : {"nvidia/cu13/lib/", "nvidia/cuda_cupti/lib/"})
+      add(folders, path.substr(0, packages + 10) + wheel);
+  }
+  add(folders, "");
+  for (const char* toolkit : {getenv("CUDA_HOME"), getenv("CUDA_PATH"), getenv("CONDA_PREFIX")})
+    for (const char* inside : {"/extras/CUPTI/lib64/", "/lib64/", "/lib/"})
+      if (toolkit) add(folders, std::string(toolkit) + inside);
+  std::string ours = control().cupti_folders;
+  for (size_t at = 0, end; (end = ours.find('\n', at)) != kNowhere; at = end + 1)
+    add(folders, ours.substr(at, end - at) + "/");
+  return folders;
+}
+
+Paths candidates() {
+  Paths loaded = os::loaded_libraries(), paths;
+  // Two copies in one process break each other.
+  for (const std::string& path : loaded)
+    if (path.find("/libcupti.so") != kNowhere || path.find("/libcupti-") != kNowhere) return {path};
+  if (const char* chosen = getenv("LANESCOPE_CUPTI")) return {chosen};
+  for (const std::string& folder : folders_to_search(loaded))
+    for (int major = kNewestMajor; major >= kOldestMajor; major--)
+      paths.push_back(folder + "libcupti.so." + std::to_string(major));
+  return paths;
+}
+
+bool bind(void* library) {
+#define X(name) cupti.name = reinterpret_cast<decltype(cupti.name)>(dlsym(library, "cupti" #name));
+  LANESCOPE_CUPTI_REQUIRED(X)
+  LANESCOPE_CUPTI_OPTIONAL(X)
+#undef X
+#define X(name) &&cupti.name
+  return true LANESCOPE_CUPTI_REQUIRED(X);
+#undef X
+}
+
+}  // namespace
+
+bool load_cupti(Spool& out) {
+  int driver = driver_version();
+  std::string too_new;
+  for (const std::string& path : candidates()) {
+    if (driver && major_of(path) > driver / 1000 && major_of(path) < 100) {
+      if (access(path.c_str(), R_OK) == 0) too_new = path;
+      continue;
+    }
+    void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
+    if (!library || !bind(library)) continue;
+    Row row = make_row(Type::Cupti, os::wall_ns());
+    cupti.GetVersion(&row.where);
+    row.correlation = driver;
+    out.names.append(row, path.c_str());
+    return true;
+  }
+  out.problem(too_new.empty() ? Problem::NoCupti : Problem::CuptiTooNew, driver, too_new.c_str());
+  return false;
+}
+
+bool succeeded(Spool& out, CUptiResult result) {
+  if (result == CUPTI_SUCCESS) return true;
+  const char* text = nullptr;
+  cupti.GetResultString(result, &text);
+  bool taken = result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  out.problem(taken ? Problem::OtherProfiler : Problem::CuptiFailed, result, text);
+  return false;
+}
+
+uint32_t stream_id(CUcontext context, CUstream stream, bool per_thread) {
+  uint32_t id = 0;
+  bool known = cupti.owner == os::process_id() && cupti.GetStreamIdEx(context, stream, per_thread, &id) == CUPTI_SUCCESS;
+  return known ? id : 0;
+}
+
+}  // namespace lanescope

@@ -1,0 +1,50 @@
+// What the recorder needs from the operating system.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+#include <vector>
+
+namespace lanescope::os {
+
+constexpr int64_t kMillisecond = 1'000'000, kSecond = 1000 * kMillisecond;
+
+int64_t wall_ns();    // CUPTI's clock
+int64_t steady_ns();  // never stepped or slewed
+void sleep_ns(int64_t ns);
+
+uint32_t process_id();
+uint32_t thread_id();
+int64_t process_start_ns();
+std::string command_line();
+std::string thread_name(uint32_t thread);
+bool process_exists(uint32_t process);
+
+// Starts a detached thread that takes none of the target's signals.
+bool start_thread(void (*run)(void*), void* argument);
+
+// Sleeps while `word` holds `seen`. `wake` may be called from a signal handler.
+void wait(std::atomic<uint32_t>& word, uint32_t seen, int64_t timeout_ns);
+void wake(std::atomic<uint32_t>& word);
+
+bool make_private_folder(const std::string& path);
+// A new zeroed file, mapped shared, with its blocks reserved. Null when that would nearly fill the disk.
+void* map_new_file(const std::string& path, size_t size);
+void* map_file(const std::string& path, size_t size);
+void unmap(void* memory, size_t size);
+
+std::vector<std::string> loaded_libraries();
+
+struct Redirect {
+  const char* symbol;
+  void* replacement;
+};
+// Sends the calls that loaded code makes to each symbol to its replacement. Our own calls are not changed.
+void redirect_calls(std::initializer_list<Redirect> redirects);
+
+// Calls `leaving` before `_exit` and `exec`, which skip atexit handlers, and `stayed` after an `exec` that failed.
+void watch_departures(void (*leaving)(bool exec), void (*stayed)());
+
+}  // namespace lanescope::os

@@ -1,0 +1,63 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from recorder_support import build_tools, read_saved
+
+collect_ignore_glob = [] if sys.platform == "linux" else ["test_*.py"]
+HERE = Path(__file__).parent
+
+
+@pytest.fixture(scope="session")
+def native(tmp_path_factory):
+    """Compiles a file of native/ into the folder of stand-ins, once."""
+    folder, tools = tmp_path_factory.mktemp("native"), build_tools()
+    if not tools.system_compiler():
+        pytest.skip("there is no C++ compiler")
+
+    def build(source, output, *flags):
+        if not (folder / output).exists():
+            library = ["-shared", "-fPIC", f"-Wl,-soname,{output}"] if ".so" in output else []
+            command = [tools.system_compiler()[0], "-std=c++17", "-isystem", tools.header_folder(), *library]
+            links = [f"-L{folder}", f"-Wl,-rpath,{folder}", "-pthread", "-ldl"]
+            subprocess.run(
+                [*command, HERE / "native" / source, "-o", folder / output, *flags, *links], check=True
+            )
+        return folder / output
+
+    build("standin_driver.cc", "libcuda.so.1")
+    build("standin_cupti.cc", "libcupti.so.13")
+    build.folder = folder
+    return build
+
+
+@pytest.fixture
+def script(native, tmp_path, monkeypatch):
+    """Writes a target program, and gives its command. It has `gpu`, the stand-in, and `nvtx`."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("STANDIN_FOLDER", str(native.folder))
+    monkeypatch.setenv("PYTHONPATH", str(HERE), prepend=os.pathsep)
+
+    def write(code, name="target.py"):
+        header = "import os, signal, sys, time\nimport nvtx\nimport pretend as gpu\n"
+        (tmp_path / name).write_text(header + textwrap.dedent(code))
+        return [sys.executable, name]
+
+    return write
+
+
+@pytest.fixture
+def record(script, cli):
+    """Records a target program through the command line, and gives what was saved."""
+
+    def run(code, *options, status=0):
+        command = script(code) if isinstance(code, str) else code
+        exit_status, _, errors = cli("record", "-o", "run.lanes", "--force", *options, "--", *command)
+        assert exit_status == status, errors
+        return read_saved("run.lanes")
+
+    return run

@@ -1,0 +1,281 @@
+// Stands in for libcupti, with the habits of the real one that the recorder depends on: a buffer for each
+// thread, which is kept while it holds unfinished work, and records that are dropped when there is no buffer.
+#include <cupti_activity.h>
+#include <cupti_callbacks.h>
+#include <cupti_driver_cbid.h>
+#include <cupti_runtime_cbid.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <mutex>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "standin.h"
+
+namespace {
+
+constexpr size_t kStride = 256;
+constexpr uint32_t kLaunch = CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000,
+                   kCopy = CUPTI_RUNTIME_TRACE_CBID_cudaMemcpyAsync_v3020,
+                   kMemset = CUPTI_RUNTIME_TRACE_CBID_cudaMemsetAsync_v3020,
+                   kRecord = CUPTI_RUNTIME_TRACE_CBID_cudaEventRecord_v3020,
+                   kWait = CUPTI_RUNTIME_TRACE_CBID_cudaStreamWaitEvent_v3020,
+                   kSynchronize = CUPTI_RUNTIME_TRACE_CBID_cudaStreamSynchronize_v3020,
+                   kGetDevice = CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020;
+
+struct Buffer {
+  uint8_t* memory = nullptr;
+  size_t size = 0, used = 0;
+  bool unfinished = false;
+};
+
+struct State {
+  std::recursive_mutex mutex;
+  CUpti_BuffersCallbackRequestFunc request = nullptr;
+  CUpti_BuffersCallbackCompleteFunc complete = nullptr;
+  CUpti_CallbackFunc subscriber = nullptr;
+  std::set<uint32_t> kinds, apis, callbacks;
+  std::set<std::string> names;
+  std::map<pid_t, std::vector<Buffer>> buffers;
+  size_t dropped = 0;
+  std::atomic<uint32_t> correlation{0};
+};
+State& state = *new State;
+#define LOCK std::lock_guard<std::recursive_mutex> lock(state.mutex)
+
+uint64_t now() {
+  timespec time;
+  clock_gettime(CLOCK_REALTIME, &time);
+  return time.tv_sec * 1000000000ull + time.tv_nsec;
+}
+
+void deliver(const Buffer& buffer) { state.complete(nullptr, 0, buffer.memory, buffer.size, buffer.used); }
+
+template <typename Record>
+void emit(CUpti_ActivityKind kind, Record record, bool wanted = false, bool unfinished = false) {
+  LOCK;
+  if (!wanted && !state.kinds.count(kind)) return;
+  std::vector<Buffer>& mine = state.buffers[gettid()];
+  if (mine.empty() || mine.back().used + kStride > mine.back().size) {
+    if (!mine.empty() && !mine.back().unfinished) deliver(mine.back()), mine.pop_back();
+    Buffer fresh;
+    size_t most;
+    state.request(&fresh.memory, &fresh.size, &most);
+    if (!fresh.memory) return void(state.dropped++);
+    mine.push_back(fresh);
+  }
+  record.kind = kind;
+  std::memcpy(mine.back().memory + mine.back().used, &record, sizeof record);
+  mine.back().used += kStride;
+  mine.back().unfinished |= unfinished;
+}
+
+CUpti_ActivityAPI call(uint32_t id) {
+  CUpti_ActivityAPI api{};
+  api.cbid = id;
+  api.start = now();
+  api.end = now();
+  api.threadId = gettid();
+  api.correlationId = ++state.correlation;
+  LOCK;
+  emit(CUPTI_ACTIVITY_KIND_RUNTIME, api, state.apis.count(id));
+  return api;
+}
+
+template <typename Record>
+Record work(uint32_t id, uint32_t stream, int64_t duration_ns) {
+  CUpti_ActivityAPI api = call(id);
+  Record record{};
+  if (duration_ns >= 0) record.start = api.end, record.end = api.end + duration_ns;
+  record.streamId = stream;
+  record.correlationId = api.correlationId;
+  return record;
+}
+
+void call_back(uint32_t id, uint32_t correlation, uintptr_t first, uintptr_t second) {
+  CUpti_CallbackFunc subscriber;
+  {
+    LOCK;
+    subscriber = state.callbacks.count(id) ? state.subscriber : nullptr;
+  }
+  uintptr_t arguments[] = {first, second};
+  CUpti_CallbackData data{};
+  data.functionParams = arguments;
+  data.correlationId = correlation;
+  for (auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT})
+    if (data.callbackSite = site; subscriber) subscriber(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+}
+
+CUptiResult set(std::set<uint32_t>& enabled, uint32_t id, bool on) {
+  LOCK;
+  if (on) enabled.insert(id);
+  else enabled.erase(id);
+  return CUPTI_SUCCESS;
+}
+
+void emit_device() {
+  CUpti_ActivityDevice5 device{};
+  device.name = "Stand-in GPU";
+  device.isCudaVisible = 1;
+  std::memset(&device.uuid, 0xAB, sizeof device.uuid);
+  emit(CUPTI_ACTIVITY_KIND_DEVICE, device);
+}
+
+}  // namespace
+
+extern "C" {
+
+void standin_launch(const char* name, uint32_t stream, int64_t duration_ns) {
+  auto kernel = work<CUpti_ActivityKernel10>(kLaunch, stream, duration_ns);
+  kernel.gridX = 2147483647, kernel.gridY = 65535, kernel.gridZ = 3;
+  kernel.blockX = 1024, kernel.blockY = 2, kernel.blockZ = 64;
+  kernel.registersPerThread = 255;
+  kernel.staticSharedMemory = 49152, kernel.dynamicSharedMemory = 100000;
+  LOCK;
+  kernel.name = state.names.insert(name).first->c_str();
+  emit(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, kernel, false, duration_ns < 0);
+}
+
+void standin_copy(uint32_t stream, uint64_t bytes, int direction, int source, int target) {
+  auto fill = [&](auto copy) {
+    copy.bytes = bytes, copy.copyKind = direction, copy.srcKind = source, copy.dstKind = target;
+    return copy;
+  };
+  if (direction != CUPTI_ACTIVITY_MEMCPY_KIND_PTOP)
+    return emit(CUPTI_ACTIVITY_KIND_MEMCPY, fill(work<CUpti_ActivityMemcpy6>(kCopy, stream, 500)));
+  auto copy = fill(work<CUpti_ActivityMemcpyPtoP4>(kCopy, stream, 500));
+  copy.dstDeviceId = 1;
+  emit(CUPTI_ACTIVITY_KIND_MEMCPY2, copy);
+}
+
+void standin_memset(uint32_t stream, uint64_t bytes) {
+  auto memset = work<CUpti_ActivityMemset4>(kMemset, stream, 100);
+  memset.bytes = bytes;
+  emit(CUPTI_ACTIVITY_KIND_MEMSET, memset);
+}
+
+void standin_allocate(int64_t bytes) {
+  CUpti_ActivityMemory4 memory{};
+  memory.memoryOperationType =
+      bytes > 0 ? CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION : CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
+  memory.memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+  memory.bytes = std::abs(bytes);
+  memory.timestamp = now();
+  emit(CUPTI_ACTIVITY_KIND_MEMORY2, memory);
+}
+
+void standin_record_event(uintptr_t event, uintptr_t stream) {
+  call_back(CUPTI_DRIVER_TRACE_CBID_cuEventRecord, call(kRecord).correlationId, event, stream);
+}
+
+void standin_wait_event(uintptr_t stream, uintptr_t event) {
+  auto wait = work<CUpti_ActivitySynchronization2>(kWait, stream, 10);
+  wait.type = CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_WAIT_EVENT;
+  call_back(CUPTI_DRIVER_TRACE_CBID_cuStreamWaitEvent, wait.correlationId, stream, event);
+  emit(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, wait);
+}
+
+void standin_synchronize(uint32_t stream) {
+  auto wait = work<CUpti_ActivitySynchronization2>(kSynchronize, stream, 10);
+  wait.type = CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE;
+  emit(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, wait);
+}
+
+void standin_get_device() { call(kGetDevice); }
+
+void standin_profiler(bool start) {
+  call_back(start ? CUPTI_DRIVER_TRACE_CBID_cuProfilerStart : CUPTI_DRIVER_TRACE_CBID_cuProfilerStop, 0, 0, 0);
+}
+
+CUptiResult cuptiGetVersion(uint32_t* version) { return *version = 130000, CUPTI_SUCCESS; }
+CUptiResult cuptiGetResultString(CUptiResult, const char** text) { return *text = "STANDIN_ERROR", CUPTI_SUCCESS; }
+CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType) { return CUPTI_SUCCESS; }
+CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute, size_t*, void*) { return CUPTI_SUCCESS; }
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) { return set(state.kinds, kind, false); }
+
+CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  set(state.kinds, kind, true);
+  if (kind == CUPTI_ACTIVITY_KIND_DEVICE) emit_device();
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) { return cuptiActivityEnable(kind); }
+
+#ifndef BEFORE_12_5
+CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t on) { return set(state.apis, id, on); }
+CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId, uint8_t) { return CUPTI_SUCCESS; }
+#endif
+
+CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, uint8_t, uint32_t* id) {
+  return *id = reinterpret_cast<uintptr_t>(stream), CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const char** name) {
+  constexpr std::pair<uint32_t, const char*> kNames[] = {
+      {kLaunch, "cudaLaunchKernel_v7000"}, {kCopy, "cudaMemcpyAsync_v3020"},
+      {kMemset, "cudaMemsetAsync_v3020"},  {kRecord, "cudaEventRecord_v3020"},
+      {kWait, "cudaStreamWaitEvent_v3020"}, {kSynchronize, "cudaStreamSynchronize_v3020"},
+      {kGetDevice, "cudaGetDevice_v3020"}};
+  for (auto [known, text] : kNames)
+    if (domain == CUPTI_CB_DOMAIN_RUNTIME_API && known == id) return *name = text, CUPTI_SUCCESS;
+  return CUPTI_ERROR_INVALID_PARAMETER;
+}
+
+CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void*) {
+  LOCK;
+  if (const char* error = std::getenv("STANDIN_ERROR")) return static_cast<CUptiResult>(std::atoi(error));
+  if (state.subscriber) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  state.subscriber = callback;
+  *handle = reinterpret_cast<CUpti_SubscriberHandle>(&state);
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
+  LOCK;
+  state.subscriber = nullptr;
+  state.callbacks.clear();
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  return domain == CUPTI_CB_DOMAIN_DRIVER_API ? set(state.callbacks, id, on) : CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
+                                           CUpti_BuffersCallbackCompleteFunc complete) {
+  LOCK;
+  state.request = request, state.complete = complete;
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityFlushAll(uint32_t flags) {
+  LOCK;
+  for (auto& [thread, buffers] : state.buffers) {
+    std::vector<Buffer> kept;
+    for (const Buffer& buffer : buffers)
+      if (buffer.unfinished && !(flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)) kept.push_back(buffer);
+      else deliver(buffer);
+    buffers = kept;
+  }
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNextRecord(uint8_t* buffer, size_t used, CUpti_Activity** record) {
+  uint8_t* next = *record ? reinterpret_cast<uint8_t*>(*record) + kStride : buffer;
+  if (next >= buffer + used) return CUPTI_ERROR_MAX_LIMIT_REACHED;
+  return *record = reinterpret_cast<CUpti_Activity*>(next), CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext, uint32_t, size_t* dropped) {
+  LOCK;
+  *dropped = state.dropped;
+  state.dropped = 0;
+  return CUPTI_SUCCESS;
+}
+}

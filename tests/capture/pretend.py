@@ -1,0 +1,25 @@
+"""Imported by the tests' target programs: CUDA calls that reach the stand-in CUPTI."""
+
+import ctypes
+import os
+from ctypes import c_int64, c_uint64
+
+_folder = os.environ["STANDIN_FOLDER"]
+driver = ctypes.CDLL(f"{_folder}/libcuda.so.1")
+cupti = None
+HTOD, DTOH, PTOP = 1, 2, 10
+PAGEABLE, PINNED, DEVICE = 1, 2, 3
+
+
+def start(library="libcupti.so.13"):
+    global cupti
+    cupti = ctypes.CDLL(f"{_folder}/{library}")
+    driver.cuInit(0)
+
+
+def launch(name, stream=7, ns=1000):
+    cupti.standin_launch(name.encode(), stream, c_int64(ns))
+
+
+def copy(stream, size, direction, source, target):
+    cupti.standin_copy(stream, c_uint64(size), direction, source, target)
