@@ -1,12 +1,22 @@
 """Opens files and folders as one timeline."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from lanescope.analysis.clocks.merging import merge, moved
+from lanescope.analysis.clocks.one_file import align_within
+from lanescope.analysis.clocks.outline import by_host_and_rank, outline_of
+from lanescope.analysis.clocks.placing import ALIGNMENTS, manual_placement, place
 from lanescope.errors import LanescopeError
+from lanescope.formats import container
+from lanescope.formats.finding import find_files, offsets_by_file
 from lanescope.formats.reading import read_trace
 from lanescope.model.trace import Trace
 from lanescope.progress import Progress, silent
+
+SAMPLED_ABOVE_EVENTS = 500_000
+"""A larger `.lanes` file is mapped rather than read, so its clocks are checked on a sample."""
 
 
 def open_traces(
@@ -17,6 +27,66 @@ def open_traces(
     progress: Progress = silent,
     verify: bool = True,
 ) -> Trace:
-    if len(paths) != 1:
-        raise LanescopeError("give one trace to open")
-    return read_trace(paths[0], progress, verify=verify)
+    """Read traces and put them on one clock, as docs/clocks.md describes.
+
+    `offsets` is by file: each is added to that file's times, in place of any other placement. A lone file
+    that needs no correction comes back with the arrays that were read.
+    """
+    check_alignment(align)
+    files = find_files(paths)
+    by_file = offsets_by_file(offsets or {}, files)
+    traces, failures = {}, []
+    for done, (path, required) in enumerate(files):
+
+        def report(stage: str, part: float, done: int = done) -> None:
+            progress(
+                stage if len(files) == 1 else f"Reading {len(files):,} files", (done + part) / len(files)
+            )
+
+        try:
+            traces[str(path)] = open_one(path, align, report, verify=verify)
+        except LanescopeError as error:
+            if required:
+                raise
+            failures.append(str(error))
+    warnings = left_out(failures, len(traces))
+    if len(traces) == 1:
+        ((file, trace),) = traces.items()
+        if file in by_file:
+            trace = moved(trace, file, manual_placement(0, trace.duration_ns, by_file[file]))
+        return replace(trace, warnings=[*trace.warnings, *warnings]) if warnings else trace
+    outlines = [outline_of(trace, file) for file, trace in traces.items()]
+    outlines = [outlines[index] for index in by_host_and_rank(outlines)]
+    placements, placing = place(outlines, align, by_file, progress)
+    try:
+        return merge(
+            {one.file: traces[one.file] for one in outlines}, placements, warnings + placing, progress
+        )
+    except LanescopeError as error:
+        raise LanescopeError(f"the {len(traces):,} files do not make one timeline: {error}") from error
+
+
+def open_one(path: Path, align: str, progress: Progress = silent, *, verify: bool = True) -> Trace:
+    """One file, with its own GPUs and host on one clock."""
+    trace = read_trace(path, progress, verify=verify)
+    sampled = trace.event_count > SAMPLED_ABOVE_EVENTS and _is_lanes(path)
+    return align_within(trace, str(path), check=align != "none", sampled=sampled, progress=progress)
+
+
+def check_alignment(align: str) -> None:
+    if align not in ALIGNMENTS:
+        raise LanescopeError(f"{align!r} is not a way to align; the ways are {', '.join(ALIGNMENTS)}")
+
+
+def left_out(failures: list[str], opened: int) -> list[str]:
+    """Warnings for the files of a folder that could not be read, or an error if none could."""
+    if not opened:
+        raise LanescopeError(failures[0] if len(failures) == 1 else f"no file can be read; {failures[0]}")
+    return [f"Left out {failure}" for failure in failures]
+
+
+def _is_lanes(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(len(container.MAGIC)) == container.MAGIC

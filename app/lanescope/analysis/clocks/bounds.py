@@ -1,0 +1,180 @@
+"""What cause and effect say about a GPU's clock.
+
+Work starts after its launch began, so the offset to add to the GPU's times is at least the launch's start
+less the work's. Work ends before a wait on it returned, which bounds the offset from above.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lanescope.model import scratch
+from lanescope.model.clock import Clock
+from lanescope.model.kinds import GPU_WORK, Kind, Track
+from lanescope.model.lanes import LaneType
+from lanescope.model.trace import NONE, WAIT, Row, Trace
+
+_MOST_BOUNDS = 200_000
+_MOST_WAITS = 20_000
+_SAMPLE_WINDOWS = 64
+_SAMPLE_WINDOW_EVENTS = 32
+_SAMPLE_WAITS = 16
+_SAMPLE_ROWS = 2
+
+# Queries leave wait records too, but return whether or not the work is done.
+_BLOCKS = re.compile(r".*Synchronize")
+_BLOCKS_ON_DEVICE = re.compile(r"(cuda|hip)(Device|Thread)Synchronize|cuCtxSynchronize")
+_BLOCKING_COPY = re.compile(r"(cuda|cu|hip)Memcpy(?!.*Async)")
+_TO_HOST = re.compile(r"Memcpy DtoH")
+
+
+class Points(NamedTuple):
+    """Bounds on the offset, at times on the GPU's clock."""
+
+    time: np.ndarray
+    value: np.ndarray
+
+    def where(self, chosen: np.ndarray) -> "Points":
+        return Points(self.time[chosen], self.value[chosen])
+
+    @classmethod
+    def joined(cls, parts: "list[Points]") -> "Points":
+        """In time order."""
+        time, value = (np.concatenate([np.empty(0, np.int64), *(part[i] for part in parts)]) for i in (0, 1))
+        return cls(time, value).where(np.argsort(time, kind="stable"))
+
+
+@dataclass(frozen=True, eq=False)
+class Bounds:
+    lower: Points
+    upper: Points
+    launches: int
+    """How many were looked at. Of very many, `lower` keeps only the tightest of each few."""
+    misplaced: int
+    """Work that starts before its launch, but also out of the order of launches: no clock does that."""
+    tick_ns: int
+    start_ns: int
+    end_ns: int
+
+
+class Evidence:
+    """Finds the bounds of a trace's GPUs. `sampled` reads a fixed number of evenly spread events."""
+
+    def __init__(self, trace: Trace, *, sampled: bool = False) -> None:
+        self._trace, self._sampled = trace, sampled
+        self._rows: dict[int, list[Row]] = {}
+        for row in trace.rows_with(GPU_WORK):
+            if gpu := trace.lanes.ancestor(row.lane, LaneType.GPU):
+                self._rows.setdefault(gpu.id, []).append(row)
+        waits = (
+            _spread(trace.waits, _SAMPLE_WAITS) if sampled else np.append(trace.waits, self._plain_waits())
+        )
+        waits = waits[(waits["waiter"] == NONE) & (waits["source"] != NONE)]
+        self._waits = waits[self._named(waits["call"], _BLOCKS)]
+
+    def of_gpu(self, gpu: int, fitted: Clock | None = None) -> Bounds | None:
+        """None if it ran no work. Where bounds are thinned out, those nearest to `fitted` are kept."""
+        rows, events = self._rows.get(gpu), self._trace.events
+        if not rows:
+            return None
+        stride = 1 if self._sampled else -(-sum(row.hi - row.lo for row in rows) // _MOST_BOUNDS)
+        lower, upper, launches, misplaced = [], [], 0, 0
+        for block in self._blocks(rows):
+            work = np.flatnonzero(events.link[block] != NONE) + block.start
+            start, call = events.start[work], events.link[work]
+            launched, returned = events.start[call], events.end[call]
+            in_order = np.append(launched[:-1] <= returned[1:], True)[: len(work)]
+            launches += len(work)
+            misplaced += int(np.count_nonzero(~in_order & (launched > start)))
+            lower.append(_tightest(Points(start, launched - start).where(in_order), stride, fitted))
+            upper.append(self._blocking_copies(work[events.kind[work] == Kind.COPY]))
+        busiest = sorted(rows, key=lambda row: row.lo - row.hi)[: _SAMPLE_ROWS if self._sampled else None]
+        upper += [self._waited_for(row, gpu) for row in busiest]
+        bounds = Points.joined(lower), Points.joined(upper)
+        ends = [(int(events.start[row.lo]), int(events.end[row.hi - 1])) for row in busiest]
+        ends += [(int(points.time[0]), int(points.time[-1])) for points in bounds if len(points.time)]
+        tick = tick_of(np.concatenate([points.value for points in bounds]))
+        return Bounds(*bounds, launches, misplaced, tick, min(ends)[0], max(end for _, end in ends))
+
+    def _blocks(self, rows: list[Row]) -> Iterator[slice]:
+        if not self._sampled:
+            yield from (block for row in rows for block in scratch.blocks(row.lo, row.hi))
+            return
+        before = np.cumsum([0, *(row.hi - row.lo for row in rows)])
+        windows = max(_SAMPLE_WINDOWS // len(self._rows), 4)
+        last = max(before[-1] - _SAMPLE_WINDOW_EVENTS, 0)
+        for window in np.unique(np.linspace(0, last, windows).astype(int) // _SAMPLE_WINDOW_EVENTS).tolist():
+            at = window * _SAMPLE_WINDOW_EVENTS
+            index = int(before.searchsorted(at, "right")) - 1
+            first = rows[index].lo + at - int(before[index])
+            yield slice(first, min(first + _SAMPLE_WINDOW_EVENTS, rows[index].hi))
+
+    def _blocking_copies(self, copies: np.ndarray) -> Points:
+        events = self._trace.events
+        copies = copies[self._named(copies, _TO_HOST) & self._named(events.link[copies], _BLOCKING_COPY)]
+        return Points(events.end[copies], events.end[events.link[copies]] - events.end[copies])
+
+    def _waited_for(self, row: Row, gpu: int) -> Points:
+        """Each wait covers the row's last work whose launch had returned by the time it was asked for."""
+        trace, events = self._trace, self._trace.events
+        waits = self._waits[(self._waits["source"] == row.lane) | (self._waits["source"] == gpu)]
+        waits = _spread(waits, min(_MOST_WAITS, 100 * (row.hi - row.lo)))
+        # A wait for an event says nothing unless it is known when the event was recorded, and on what.
+        for_event = self._named(waits["call"], re.compile(r".*Event"))
+        waits = waits[~for_event | ((waits["record"] != NONE) & (waits["source"] == row.lane))]
+        asked = events.start[np.where(waits["record"] == NONE, waits["call"], waits["record"])]
+        lo, hi = np.full(len(waits), row.lo), np.full(len(waits), row.hi)
+        while (searching := lo < hi).any():
+            middle = np.minimum((lo + hi) // 2, row.hi - 1)
+            call = events.link[middle]
+            earlier = np.where(call == NONE, events.start[middle], events.end[call]) <= asked
+            lo, hi = np.where(searching & earlier, middle + 1, lo), np.where(searching & ~earlier, middle, hi)
+        work = np.maximum(lo - 1, row.lo)
+        call = events.link[work]
+        # The search only guesses, since launches may be missing or out of order; this is the proof.
+        covered = (call != NONE) & (events.end[call] <= asked)
+        work, call, wait = work[covered], call[covered], waits["call"][covered]
+        own = self._processes(call) == self._processes(wait)
+        return Points(trace.events.end[work], events.end[wait] - events.end[work]).where(own)
+
+    def _plain_waits(self) -> np.ndarray:
+        """Device-wide waits that have no record, where it is plain which GPU they were for."""
+        trace, found = self._trace, [np.empty(0, WAIT)]
+        is_wait = np.array([_BLOCKS_ON_DEVICE.match(name) is not None for name in trace.names], bool)
+        if len(self._rows) != 1 or not is_wait.any():
+            return found[0]
+        for row in trace.rows:
+            for block in scratch.blocks(row.lo, row.hi) if row.track == Track.API else ():
+                calls = np.flatnonzero(is_wait[trace.events.name[block]]) + block.start
+                found.append(np.full(len(calls), np.array((0, NONE, *self._rows, NONE), WAIT)))
+                found[-1]["call"] = calls
+        waits = np.concatenate(found)
+        return waits[~np.isin(waits["call"], trace.waits["call"][trace.waits["source"] != NONE])]
+
+    def _named(self, events: np.ndarray, pattern: re.Pattern[str]) -> np.ndarray:
+        names, at = np.unique(self._trace.events.name[events], return_inverse=True)
+        return np.array([pattern.match(self._trace.names[name]) is not None for name in names], bool)[at]
+
+    def _processes(self, calls: np.ndarray) -> np.ndarray:
+        threads, at = np.unique(self._trace.lanes_of(calls), return_inverse=True)
+        return np.array([self._trace.lanes[thread].parent or 0 for thread in threads.tolist()], np.int64)[at]
+
+
+def tick_of(differences: np.ndarray) -> int:
+    """1 µs for a trace that counts in whole microseconds, else 0."""
+    return 0 if (differences % 1000).any() else 1000
+
+
+def _spread(values: np.ndarray, most: int) -> np.ndarray:
+    return values if len(values) <= most else values[np.linspace(0, len(values) - 1, most).astype(int)]
+
+
+def _tightest(lower: Points, stride: int, fitted: Clock | None) -> Points:
+    if stride == 1:
+        return lower
+    excess = lower.value if fitted is None else lower.value - fitted.offset_at(lower.time)
+    groups = np.pad(excess, (0, -len(excess) % stride), constant_values=-(2**62)).reshape(-1, stride)
+    return lower.where(groups.argmax(axis=1) + np.arange(len(groups)) * stride)

@@ -1,0 +1,126 @@
+"""Finds the collectives that end at the same time on every rank that takes part."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lanescope.model import scratch
+from lanescope.model.clock import Clock
+from lanescope.model.kinds import Kind
+from lanescope.model.lanes import Lane, LaneType
+from lanescope.model.trace import Trace
+
+_LIBRARY = re.compile(r"(?:void )?(?:[nr]ccl|msccl)", re.IGNORECASE)
+# In these every rank needs something from all the others. A broadcast's root may finish long before the rest.
+_TOGETHER = {
+    "allreduce": "AllReduce",
+    "allgather": "AllGather",
+    "reducescatter": "ReduceScatter",
+    "alltoall": "SendRecv",
+    "sendrecv": "SendRecv",
+    "barrier": "AllReduce",
+}
+_APART = re.compile("broadcast|reduce|gather|scatter|send|recv")
+
+
+class Signature(NamedTuple):
+    """What is equal on all ranks of one collective. A trace may not give the group or the size."""
+
+    operation: str
+    group: str = ""
+    size: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Collectives:
+    """Those of one rank, ordered by their ends."""
+
+    start: np.ndarray
+    end: np.ndarray
+    signature: np.ndarray
+    """An index into `signatures`."""
+    signatures: list[Signature]
+
+    def __len__(self) -> int:
+        return len(self.end)
+
+    def where(self, chosen: np.ndarray) -> "Collectives":
+        return Collectives(self.start[chosen], self.end[chosen], self.signature[chosen], self.signatures)
+
+    def mapped(self, clock: Clock) -> "Collectives":
+        return replace(self, start=clock.to_reference(self.start), end=clock.to_reference(self.end))
+
+    @property
+    def has_groups(self) -> bool:
+        return any(signature.group for signature in self.signatures)
+
+
+@dataclass(frozen=True, eq=False)
+class Rank:
+    """One process's use of one GPU."""
+
+    gpu: int
+    title: str
+    number: int | None
+    world_size: int | None
+    collectives: Collectives
+    others: int
+    """Communication kernels that need not end together, such as broadcasts."""
+
+
+def ranks_of(trace: Trace) -> list[Rank]:
+    """Those that ran communication kernels."""
+    is_library = np.array([_LIBRARY.match(name) is not None for name in trace.names], bool)
+    found: dict[tuple[int, int | None], list[np.ndarray]] = {}
+    for row in trace.rows_with([Kind.KERNEL]) if is_library.any() else ():
+        gpu = trace.lanes.ancestor(row.lane, LaneType.GPU)
+        for block in scratch.blocks(row.lo, row.hi):
+            ids = np.flatnonzero(is_library[trace.events.name[block]]) + block.start
+            if gpu and len(ids):
+                found.setdefault((gpu.id, trace.lanes[row.lane].process), []).append(ids)
+    hosts = [trace.lanes[gpu].parent for gpu, _ in found]
+    gpus = [gpu for gpu, _ in found]
+    ranks = []
+    for (gpu_id, process), parts in sorted(found.items(), key=lambda item: item[0][0]):
+        host, ids = trace.lanes[gpu_id].parent, np.concatenate(parts)
+        owners = [trace.lanes[lane] for lane in (process, host) if lane is not None]
+        # A host's rank cannot be that of several GPUs.
+        number = whole_attribute(owners if hosts.count(host) == 1 else owners[:-1], "rank")
+        title = trace.lanes.titles[gpu_id]
+        if process is not None and gpus.count(gpu_id) > 1:
+            title += f" [{trace.lanes[process].number}]"
+        collectives = _collectives(trace, ids)
+        world_size = whole_attribute(owners, "world_size")
+        ranks.append(Rank(gpu_id, title, number, world_size, collectives, len(ids) - len(collectives)))
+    return ranks
+
+
+def whole_attribute(lanes: list[Lane], key: str) -> int | None:
+    """From the first of the lanes that has it."""
+    texts = (str(lane.attrs.get(key)) for lane in lanes)
+    return next((int(text) for text in texts if text.isdecimal() and len(text) < 10), None)
+
+
+def _collectives(trace: Trace, ids: np.ndarray) -> Collectives:
+    events = trace.events
+    ids = ids[np.argsort(events.end[ids], kind="stable")]
+    looks = events.name[ids].astype(np.int64) << 32 | events.detail[ids]
+    _, examples, look = np.unique(looks, return_index=True, return_inverse=True)
+    numbers: dict[Signature, int] = {}
+    signatures = (_signature(trace.name_of(event), trace.args_of(event)) for event in ids[examples].tolist())
+    signature = np.array([numbers.setdefault(one, len(numbers)) if one else -1 for one in signatures])[look]
+    return Collectives(events.start[ids], events.end[ids], signature, list(numbers)).where(signature >= 0)
+
+
+def _signature(name: str, args: dict[str, Any]) -> Signature | None:
+    # Newer libraries run several operations through one kernel, so the framework's word counts for more.
+    said = str(args.get("Collective name") or name.partition("(")[0]).lower().replace("_", "")
+    operation = next((label for word, label in _TOGETHER.items() if word in said), None)
+    if operation is None and _APART.search(said):
+        return None
+    group = " ".join(str(args[key]) for key in ("Process Group Name", "Process Group Ranks") if key in args)
+    # In an all-to-all each rank may send another amount.
+    size = "" if operation == "SendRecv" or not group else str(args.get("In msg nelems", ""))
+    return Signature(operation or "Collective", group, size)

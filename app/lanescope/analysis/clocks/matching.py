@@ -1,0 +1,216 @@
+"""Pairs two ranks' collectives, however far apart their clocks are.
+
+The gaps between the ends of collectives are the same on every rank, to a few microseconds, and differ from
+step to step by more than that. So a short run of gaps is a fingerprint. One is looked up to find a first
+pair, and from there the offset is followed from collective to collective. Where it is lost, as at a step of
+the wall clock, the search starts again among those that are left.
+"""
+
+from bisect import bisect_left
+from dataclasses import dataclass
+from math import log, sqrt
+from typing import NamedTuple
+
+import numpy as np
+
+from lanescope.analysis.clocks.collectives import Collectives
+
+FEWEST_PAIRS = 3
+
+_WINDOW = 24
+_PROBES = (0.5, 0.25, 0.75, 0.0, 1.0)
+_CANDIDATES = 512
+"""On either side of where the clocks put a collective's partner, and of where the order does."""
+_NOISE_NS = 2_000
+_DRIFT = 500e-6
+_MISSES = 12
+_SEARCHES = 32
+
+
+@dataclass(frozen=True, eq=False)
+class Match:
+    ours: np.ndarray
+    theirs: np.ndarray
+    """The pairs whose ends agree, as indices, in the order of `ours`."""
+    rival_ns: int = 0
+    """How far away another pairing lies that fits as well, if there is one."""
+    edge_doubts_ns: tuple[int, int] = (0, 0)
+    """By how much the offset seems to differ before the first pair and after the last."""
+
+
+class _Seed(NamedTuple):
+    score: float
+    """The log of how much likelier the gaps are for true pairs than for chance ones."""
+    links: int
+    ours: int
+    offset_ns: int
+    tolerance_ns: int
+    rival_ns: int
+
+
+def match(ours: Collectives, theirs: Collectives, *, trust_times: bool = False) -> Match | None:
+    """None if chance could explain the best pairing. Among equally good ones, `trust_times` takes the one
+    nearest to the times as they are, even where another would pair every collective."""
+    if min(len(ours), len(theirs)) < FEWEST_PAIRS:
+        return None
+    matcher = _Matcher(ours, theirs, trust_times)
+    first = matcher.seed(range(len(ours)), range(len(theirs)))
+    if first is None:
+        return None
+    left = matcher.follow(first, range(len(ours)), range(len(theirs)))
+    for _ in range(_SEARCHES):
+        left = sorted((both for both in left if min(map(len, both)) >= FEWEST_PAIRS), key=lambda b: len(b[0]))
+        if not left:
+            break
+        stretch = left.pop()
+        seed = matcher.seed(*stretch)
+        if seed and not seed.rival_ns and seed.score / seed.links > first.score / first.links / 2:
+            left += matcher.follow(seed, *stretch)
+    if len(matcher.pairs) < FEWEST_PAIRS:
+        return None
+    mine, other = np.array(sorted(matcher.pairs.items())).T
+    return Match(mine, other, first.rival_ns, matcher.edge_doubts(mine, other, first.tolerance_ns))
+
+
+def partners(ours: Collectives, theirs: Collectives) -> tuple[np.ndarray, np.ndarray]:
+    """For each of ours the index of its partner or -1, and the offset to their clock.
+
+    Unlike `match` this includes pairs whose ends disagree, as long as they ran at the same time.
+    """
+    offsets = [np.zeros(len(ours), np.int64)]
+    if found := match(ours, theirs, trust_times=True):
+        known = theirs.end[found.theirs] - ours.end[found.ours]
+        after = found.ours.searchsorted(np.arange(len(ours)))
+        offsets = [known.take(at, mode="clip") for at in (after, after - 1)]
+    matcher = _Matcher(ours, theirs, True)
+    nearest = np.array([matcher.nearest(np.arange(len(ours)), offset) for offset in offsets])
+    errors = np.abs(theirs.end[nearest] - ours.end - offsets)
+    best = errors.argmin(axis=0), np.arange(len(ours))
+    partner, offset, error = nearest[best], np.array(offsets)[best], errors[best]
+    together = np.maximum(theirs.start[partner], ours.start + offset) <= _NOISE_NS + np.minimum(
+        theirs.end[partner], ours.end + offset
+    )
+    by_error = np.flatnonzero(together & (partner >= 0))
+    by_error = by_error[np.argsort(error[by_error], kind="stable")]
+    kept = by_error[np.unique(partner[by_error], return_index=True)[1]]
+    return np.where(np.isin(np.arange(len(ours)), kept), partner, -1), offset
+
+
+class _Matcher:
+    def __init__(self, ours: Collectives, theirs: Collectives, trust_times: bool) -> None:
+        self.pairs: dict[int, int] = {}
+        self._end, self._their_end, self._trust_times = ours.end, theirs.end, trust_times
+        fields = 3 if ours.has_groups and theirs.has_groups else 1
+        numbers: dict[tuple[str, ...], int] = {}
+        self._key, self._their_key = (
+            np.array([numbers.setdefault(one[:fields], len(numbers)) for one in side.signatures], int)[
+                side.signature
+            ]
+            for side in (ours, theirs)
+        )
+        self._by_key = np.argsort(self._their_key, kind="stable")
+        self._sorted = self._their_key[self._by_key] * (len(theirs) + 1) + self._by_key
+
+    def nearest(self, ours: np.ndarray, offset: np.ndarray) -> np.ndarray:
+        """The one of theirs with the same signature whose end is nearest, or -1."""
+        key, time = self._key[ours], self._end[ours] + offset
+        at = self._sorted.searchsorted(key * (len(self._sorted) + 1) + self._their_end.searchsorted(time))
+        before, after = (self._by_key.take(side, mode="clip") for side in (at - 1, at))
+        early, late = (
+            np.where(self._their_key[side] == key, np.abs(self._their_end[side] - time), 2**62)
+            for side in (before, after)
+        )
+        return np.where(np.minimum(early, late) == 2**62, -1, np.where(early <= late, before, after))
+
+    def seed(self, ours: range, theirs: range) -> _Seed | None:
+        shared = np.array(ours)[np.isin(self._key[ours], self._their_key[theirs])]
+        if len(shared) < FEWEST_PAIRS:
+            return None
+        seeds: list[_Seed] = []
+        for first in dict.fromkeys(int(share * max(len(shared) - _WINDOW, 0)) for share in _PROBES):
+            seeds += filter(None, [self._probe(shared[first : first + _WINDOW], ours, theirs)])
+            if sum(not seed.rival_ns for seed in seeds) == 2:
+                break
+        return max(seeds, default=None)
+
+    def follow(self, seed: _Seed, ours: range, theirs: range) -> list[tuple[range, range]]:
+        """Pair outwards from a seed. Returns the stretches that are left on either side."""
+        ends: dict[int, tuple[list[int], list[int]]] = {}
+        for index, key, end in zip(
+            theirs, self._their_key[theirs].tolist(), self._their_end[theirs].tolist(), strict=True
+        ):
+            times, indices = ends.setdefault(key, ([], []))
+            times.append(end)
+            indices.append(index)
+        found: dict[int, int] = {}
+        for walk in (range(seed.ours, ours.stop), range(seed.ours - 1, ours.start - 1, -1)):
+            recent, misses = [(int(self._end[seed.ours]), seed.offset_ns)] * 3, 0
+            for index, key, end in zip(walk, self._key[walk].tolist(), self._end[walk].tolist(), strict=True):
+                if key not in ends:
+                    continue
+                (times, indices), expected = ends[key], end + sorted(offset for _, offset in recent)[1]
+                at = bisect_left(times, expected)
+                at -= at == len(times) or (at > 0 and expected - times[at - 1] < times[at] - expected)
+                allowed = seed.tolerance_ns + _DRIFT * abs(end - recent[0][0])
+                if abs(times[at] - expected) <= allowed and indices[at] not in found:
+                    found[indices[at]], recent, misses = index, [*recent[1:], (end, times[at] - end)], 0
+                elif (misses := misses + 1) > _MISSES:
+                    break
+        if len(found) < FEWEST_PAIRS:
+            return []
+        self.pairs.update({mine: other for other, mine in found.items()})
+        return [
+            (range(ours.start, min(found.values())), range(theirs.start, min(found))),
+            (range(max(found.values()) + 1, ours.stop), range(max(found) + 1, theirs.stop)),
+        ]
+
+    def edge_doubts(self, ours: np.ndarray, theirs: np.ndarray, tolerance_ns: int) -> tuple[int, int]:
+        """Two more that agree with each other are too few to follow, but enough to doubt."""
+        doubts = []
+        for edge, step in ((0, -1), (-1, 1)):
+            mine, other = (side[edge] + step * np.arange(3) for side in (ours, theirs))
+            doubts.append(0)
+            if min(mine[2], other[2]) >= 0 and mine[2] < len(self._end) and other[2] < len(self._their_end):
+                offsets = self._their_end[other] - self._end[mine]
+                allowed = tolerance_ns + _DRIFT * abs(self._end[mine[2]] - self._end[mine[1]])
+                if abs(offsets[2] - offsets[1]) <= allowed:
+                    doubts[-1] = int(np.abs(offsets[1:] - offsets[0]).max())
+        return doubts[0], doubts[1]
+
+    def _probe(self, window: np.ndarray, ours: range, theirs: range) -> _Seed | None:
+        anchors = window[np.unique([len(window) // 4, len(window) // 2, len(window) * 3 // 4])]
+        offsets = np.concatenate([self._candidates(anchor, ours, theirs) for anchor in anchors.tolist()])
+        paired = self.nearest(window, offsets[:, None])
+        shifts = self._their_end[paired] - self._end[window]
+        errors, gaps = np.abs(np.diff(shifts)), np.diff(self._end[window]) + _NOISE_NS
+        # By chance an error is anywhere within the gap. In a true pair, any order of magnitude is as likely.
+        odds = gaps / (2 * (errors + _NOISE_NS) * np.log1p(gaps / _NOISE_NS))
+        inside = (paired >= theirs.start) & (paired < theirs.stop)
+        odds[~inside[:, 1:] | ~inside[:, :-1] | (paired[:, 1:] == paired[:, :-1])] = 0
+        scores = np.log(0.2 + 0.8 * odds).sum(axis=1)
+        if scores.max() < log(len(offsets)) + 2:
+            return None
+        tied = np.flatnonzero(scores >= scores.max() - max(3, 1.3 * sqrt(len(gaps))))
+        best = int(scores.argmax())
+        rivals = tied[(paired[tied] != paired[best]).mean(axis=1) > 0.5]
+        if len(rivals):
+            in_order = tied[(paired[tied] - theirs.start == window - ours.start).all(axis=1)]
+            is_whole = len(in_order) and len(ours) == len(theirs) and not self._trust_times
+            best = int(in_order[0] if is_whole else tied[np.abs(offsets[tied]).argmin()])
+        # The seed is where two gaps in a row agree best, which an outlier cannot be.
+        at = int(np.minimum(odds[best, 1:], odds[best, :-1]).argmax()) + 1
+        noise = np.quantile(errors[best][odds[best] > 0], 0.4)
+        rival_ns = int(np.abs(offsets[tied] - offsets[best]).max()) if len(rivals) else 0
+        tolerance_ns = int(8 * noise) + 3 * _NOISE_NS
+        return _Seed(
+            float(scores[best]), len(gaps), int(window[at]), int(shifts[best, at]), tolerance_ns, rival_ns
+        )
+
+    def _candidates(self, anchor: int, ours: range, theirs: range) -> np.ndarray:
+        alike = (
+            np.flatnonzero(self._their_key[theirs.start : theirs.stop] == self._key[anchor]) + theirs.start
+        )
+        by_time = self._their_end[alike].searchsorted(self._end[anchor])
+        by_order = alike.searchsorted(theirs.start + anchor - ours.start)
+        near = np.abs(np.arange(len(alike))[:, None] - [by_time, by_order]).min(axis=1) <= _CANDIDATES
+        return self._their_end[alike[near]] - self._end[anchor]

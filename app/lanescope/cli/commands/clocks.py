@@ -1,0 +1,19 @@
+from lanescope.cli import options
+from lanescope.cli.options import Align, Format
+
+
+def command(
+    files: options.Files,
+    output: options.FormatOption = Format.TABLE,
+    align: options.AlignOption = Align.AUTO,
+    offset: options.OffsetOption = None,
+) -> None:
+    """Show each clock's offset, drift and uncertainty.
+
+    The offset is what was added to the clock's times at its start. The uncertainty is the most that it may
+    be off at any time; where that is empty, nothing in the traces bounds it.
+    """
+    from lanescope.analysis.clocks import clock_table
+    from lanescope.cli.tables import print_table
+
+    print_table(clock_table(options.load(files, align, offset)), output)

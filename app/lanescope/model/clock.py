@@ -1,0 +1,60 @@
+"""Maps one clock's times to another's, by sync points with straight lines between them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True, eq=False)
+class Clock:
+    """At `time[i]` on this clock, the reference reads `time[i] + offset[i]`.
+
+    Before the first point and after the last, the offset holds. Make one with `through`, which sees to
+    it that the mapping never reorders two times.
+    """
+
+    time: np.ndarray
+    offset: np.ndarray
+
+    @classmethod
+    def through(cls, time: ArrayLike, offset: ArrayLike) -> "Clock":
+        """Of points at one time the first counts. One that would turn time back is raised until it does not."""
+        times, first = np.unique(np.asarray(time, np.int64), return_index=True)
+        reference = np.maximum.accumulate(times + np.asarray(offset, np.int64)[first])
+        return cls(times, reference - times)
+
+    @classmethod
+    def constant(cls, offset_ns: int) -> "Clock":
+        return cls.through([0], [offset_ns])
+
+    @property
+    def is_constant(self) -> bool:
+        return bool((self.offset == self.offset[0]).all())
+
+    @property
+    def is_identity(self) -> bool:
+        return not self.offset.any()
+
+    def offset_at(self, times: ArrayLike) -> np.ndarray:
+        """Exact, and rounded down."""
+        times = np.array(times, np.int64, ndmin=1, copy=None)
+        if self.is_constant:
+            return np.full(times.shape, self.offset[0])
+        times = times.clip(self.time[0], self.time[-1])
+        line = np.minimum(self.time.searchsorted(times, "right"), len(self.time) - 1) - 1
+        rise, run = np.diff(self.offset)[line], np.diff(self.time)[line]
+        return self.offset[line] + _scaled(times - self.time[line], rise, run)
+
+    def to_reference(self, times: ArrayLike) -> np.ndarray:
+        return np.asarray(times, np.int64) + self.offset_at(times)
+
+    def inverse(self) -> "Clock":
+        return Clock.through(self.time + self.offset, -self.offset)
+
+
+def _scaled(value: np.ndarray, rise: np.ndarray, run: np.ndarray) -> np.ndarray:
+    """`value * rise // run`, whose product outgrows int64 within minutes of ordinary drift."""
+    guess = (value * (rise / run)).astype(np.int64)
+    # Both products may wrap around, but their difference is small, and so comes out right.
+    return guess + (value * rise - guess * run) // run
