@@ -46,6 +46,13 @@ class Spans:
     grid_first: np.ndarray
     grid_busy: np.ndarray
 
+    def may_touch(self, row: int, times: np.ndarray) -> bool:
+        """False where the row lies wholly before or after these ascending times."""
+        lo, hi = self.bounds[row : row + 2].tolist()
+        if lo == hi or self.start[lo] >= times[-1]:
+            return False
+        return int(self.start[hi - 1]) + (int(self.busy[hi]) - int(self.busy[hi - 1])) % 2**64 >= times[0]
+
     def probe(self, row: int, times: np.ndarray, shift: int = 0) -> Probe:
         """Probe a row at ascending times, all of which are multiples of `2**shift`."""
         if self.bounds[row + 1] - self.bounds[row] >= GRID_MIN_SPANS:

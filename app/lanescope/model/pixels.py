@@ -1,0 +1,133 @@
+"""What each pixel of a strip of the timeline holds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lanescope.model import intervals
+from lanescope.model.spans import Spans, index_spans
+from lanescope.model.stacking import stack
+from lanescope.model.trace import NONE, CoverRole, Row, Trace
+from lanescope.model.viewport import Viewport
+
+DISTINCT = 2
+"""A pixel with more events of one row than this is crowded: it shows how busy it is, and no name."""
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Rows that are drawn as one strip. Where they overlap, the event that ends first shows."""
+
+    spans: Spans
+    rows: Sequence[int]
+    spill: tuple[Spans, int] | None = None
+    """The time that the other rows cover and the first does not."""
+    ids: np.ndarray | None = None
+    """The event behind each span, where `spans` is not the trace's own."""
+
+
+class Pixels(NamedTuple):
+    count: np.ndarray  # type: ignore[assignment]
+    busy: np.ndarray
+    """The fraction of the pixel's time that is covered."""
+    event: np.ndarray
+    """The last event of its row to start in or before the pixel; NONE where the pixel is empty."""
+    crowded: np.ndarray
+    marked: np.ndarray | None
+    """Whether the pixel holds any of the events that were asked about."""
+
+
+def row_source(trace: Trace, row: Row) -> Source:
+    return Source(trace.spans, (row.id,))
+
+
+def flattened_source(trace: Trace, rows: Sequence[Row]) -> Source:
+    spill = trace.cover_row(rows[0].lane, CoverRole.SPILL)
+    return Source(trace.spans, [row.id for row in rows], None if spill is None else (trace.covers, spill))
+
+
+def merged_source(trace: Trace, rows: Sequence[Row]) -> Source:
+    """Restack the events of many short rows into a few, so that a frame need not visit them all."""
+    ids = np.concatenate([np.arange(row.lo, row.hi, dtype=np.int32) for row in rows])
+    stacked = [ids[members] for members in stack(trace.events.start[ids], trace.events.end[ids])]
+    ids, top = np.concatenate(stacked), len(stacked[0])
+    start, end = trace.events.start[ids], trace.events.end[ids]
+    spill = intervals.subtract(
+        intervals.union([start[top:]], [end[top:]]), intervals.Intervals(start[:top], end[:top])
+    )
+    spans = index_spans(np.cumsum([0, *map(len, stacked)]), start, end)
+    return Source(spans, range(len(stacked)), (index_spans(np.array([0, len(spill.start)]), *spill), 0), ids)
+
+
+def sample(trace: Trace, source: Source, view: Viewport, marks: np.ndarray | None = None) -> Pixels | None:
+    """None where the strip is empty in this view. `marks` holds event ids, ascending."""
+    found = None
+    busy_ns: np.ndarray | int = 0
+    if marks is not None and source.ids is not None:
+        marks = np.flatnonzero(_contains(marks, source.ids)).astype(np.int32)
+    for row in source.rows:
+        if not source.spans.may_touch(row, view.edges):
+            continue
+        probe = source.spans.probe(row, view.edges, view.shift)
+        first, stop = probe.first[:-1], probe.started[1:]
+        if first[0] == stop[-1]:
+            continue
+        if row == source.rows[0]:
+            busy_ns = probe.busy[1:] - probe.busy[:-1]
+        count, last = stop - first, stop - 1
+        event = np.where(count > 0, last if source.ids is None else source.ids[last], NONE)
+        marked = None if marks is None else _any_between(marks, first, stop)
+        pixels = Pixels(count, count, event, count > DISTINCT, marked)
+        found = pixels if found is None else _flatten(trace, found, pixels)
+    if found is None:
+        return None
+    if source.spill is not None:
+        busy_ns = busy_ns + cover_ns(*source.spill, view)
+    found = found._replace(busy=busy_ns / view.column_ns)
+    if view.span_ns < view.width:
+        return Pixels._make(None if values is None else view.spread(values) for values in found)
+    return found
+
+
+def cover_ns(spans: Spans, row: int, view: Viewport) -> np.ndarray:
+    """The nanoseconds that a row covers in each column."""
+    busy = spans.probe(row, view.edges, view.shift).busy
+    return busy[1:] - busy[:-1]
+
+
+def gpu_busy(trace: Trace, gpu: int, roles: Sequence[CoverRole], view: Viewport) -> np.ndarray:
+    """The fraction of each pixel that these covers fill. They must not overlap each other."""
+    busy_ns = np.zeros(len(view.column_ns), np.int64)
+    for role in roles:
+        if (row := trace.cover_row(gpu, role)) is not None:
+            busy_ns += cover_ns(trace.covers, row, view)
+    return view.spread(busy_ns / view.column_ns)
+
+
+def _flatten(trace: Trace, upper: Pixels, lower: Pixels) -> Pixels:
+    crowded = upper.crowded | lower.crowded
+    event = np.where(upper.count > 0, upper.event, lower.event)
+    contested = np.flatnonzero((upper.count > 0) & (lower.count > 0) & ~crowded)
+    rival = lower.event[contested]
+    wins = trace.events.end[rival] < trace.events.end[event[contested]]
+    event[contested[wins]] = rival[wins]
+    marked = None if upper.marked is None else upper.marked | lower.marked
+    return Pixels(upper.count + lower.count, upper.busy, event, crowded, marked)
+
+
+def _any_between(marks: np.ndarray, first: np.ndarray, stop: np.ndarray) -> np.ndarray:
+    # Keys of another type would make NumPy convert the whole of `marks`.
+    lo, hi = marks.searchsorted(np.array([first[0], stop[-1]], marks.dtype))
+    if lo == hi:
+        return np.zeros(len(first), bool)
+    return marks[lo:hi].searchsorted(first.astype(marks.dtype)) < marks[lo:hi].searchsorted(
+        stop.astype(marks.dtype)
+    )
+
+
+def _contains(marks: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    if not len(marks):
+        return np.zeros(len(ids), bool)
+    return marks.take(marks.searchsorted(ids.astype(marks.dtype)), mode="clip") == ids

@@ -1,0 +1,120 @@
+"""What an event has to do with others: launches, waits, flows and enclosing ranges."""
+
+from bisect import bisect_left
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from lanescope.model import intervals
+from lanescope.model.kinds import GPU_WORK, Kind, Track
+from lanescope.model.query import event_at, linked_to, overlapping
+from lanescope.model.trace import NONE, Trace
+
+MAX_ARROWS = 200
+
+
+class Relation(StrEnum):
+    LAUNCH = "launch"
+    WAIT = "wait"
+    PROJECTION = "projection"
+    FLOW = "flow"
+
+
+class Arrow(NamedTuple):
+    relation: Relation
+    source: int
+    source_ns: int
+    target: int
+    target_ns: int
+
+
+def arrows_of(trace: Trace, event: int) -> list[Arrow]:
+    """The arrows that start or end at an event, at most `MAX_ARROWS` of each sort."""
+    events, kind = trace.events, trace.events.kind[event]
+    link = int(events.link[event])
+
+    def between(relation: Relation, source: int, target: int) -> Arrow:
+        return Arrow(relation, source, trace.times_of(source)[0], target, trace.times_of(target)[0])
+
+    if event >= trace.event_count:
+        return [between(Relation.PROJECTION, link, event)]
+    arrows = []
+    if kind == Kind.API:
+        work = [
+            other for other in linked_to(trace, event)[:MAX_ARROWS].tolist() if events.kind[other] in GPU_WORK
+        ]
+        arrows += [between(Relation.LAUNCH, event, other) for other in sorted(work, key=trace.times_of)]
+        for wait in trace.waits[trace.waits["record"] == event][:MAX_ARROWS]:
+            arrows.append(between(Relation.WAIT, event, _waiter(trace, int(wait["call"]))))
+    elif kind == Kind.RANGE:
+        projected = np.flatnonzero(events.link[trace.event_count :] == event)[:MAX_ARROWS] + trace.event_count
+        arrows += [between(Relation.PROJECTION, event, other) for other in projected.tolist()]
+    wait = wait_of(trace, event)
+    if wait is not None and wait["record"] != NONE:
+        arrows.append(between(Relation.WAIT, int(wait["record"]), event))
+    if link != NONE and kind != Kind.API:
+        arrows.append(between(Relation.LAUNCH, link, event))
+    return arrows + _flows_of(trace, event)
+
+
+def wait_of(trace: Trace, event: int) -> np.void | None:
+    """The `WAIT` entry of a waiting call or of its sync event."""
+    call = int(trace.events.link[event]) if trace.events.kind[event] == Kind.SYNC else event
+    calls = trace.waits["call"]
+    at = bisect_left(calls, call)
+    return trace.waits[at] if at < len(calls) and calls[at] == call else None
+
+
+def ranges_around(trace: Trace, call: int) -> list[int]:
+    """The ranges inside which a call was made, outermost first."""
+    thread, time_ns = trace.row_of(call).lane, trace.times_of(call)[0]
+    found = []
+    for lane in (trace.lanes[thread].attrs.get("works_for", NONE), thread):
+        around = (event_at(trace, row, time_ns) for row in trace.rows_of(lane, Track.RANGE))
+        inside = [event for event in around if event is not None]
+        found += sorted(inside, key=lambda event: (trace.events.start[event], -trace.events.end[event]))
+    return found
+
+
+def flattened_ns(trace: Trace, event: int) -> int:
+    """How long a piece of GPU work shows on its flattened stream, where what ends first is in front."""
+    own, (start_ns, end_ns) = trace.row_of(event), trace.times_of(event)
+    starts, ends = [], []
+    for row in trace.rows_of(own.lane, Track.WORK):
+        if row != own:
+            others = slice(*overlapping(trace, row, start_ns, end_ns))
+            end = trace.events.end[others]
+            in_front = end <= end_ns if row.depth < own.depth else end < end_ns
+            starts.append(np.maximum(trace.events.start[others][in_front], start_ns))
+            ends.append(end[in_front])
+    return end_ns - start_ns - intervals.union(starts, ends).total
+
+
+def _waiter(trace: Trace, call: int) -> int:
+    waits = (event for event in linked_to(trace, call).tolist() if trace.events.kind[event] == Kind.SYNC)
+    return next(waits, call)
+
+
+def _flows_of(trace: Trace, event: int) -> list[Arrow]:
+    lane, (start_ns, end_ns), flows = trace.row_of(event).lane, trace.times_of(event), trace.flows
+    arrows = []
+    for side in ("from", "to"):
+        times = flows[f"{side}_ns"]
+        near = flows[(flows[f"{side}_lane"] == lane) & (times >= start_ns) & (times <= end_ns)]
+        for from_lane, to_lane, from_ns, to_ns in near[:MAX_ARROWS].tolist():
+            source, target = _innermost(trace, from_lane, from_ns), _innermost(trace, to_lane, to_ns)
+            if source is not None and target is not None and event == (source if side == "from" else target):
+                arrows.append(Arrow(Relation.FLOW, source, from_ns, target, to_ns))
+    return arrows
+
+
+def _innermost(trace: Trace, lane: int, time_ns: int) -> int | None:
+    """The event that starts at an instant, or else the shortest one around it."""
+    candidates = []
+    for row in trace.rows_of(lane):
+        event = row.lo + int(trace.events.start[row.lo : row.hi].searchsorted(time_ns, "right")) - 1
+        if row.track != Track.PROJECTED and event >= row.lo and trace.events.end[event] >= time_ns:
+            start_ns, end_ns = trace.times_of(event)
+            candidates.append((start_ns != time_ns, end_ns - start_ns, event))
+    return min(candidates)[2] if candidates else None

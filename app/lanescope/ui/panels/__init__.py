@@ -1,0 +1,1 @@
+"""The dockable panels. Each is a thin view of an analysis."""

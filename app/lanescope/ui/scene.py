@@ -1,0 +1,20 @@
+"""All that the window derives from a trace before showing it. Made on a worker."""
+
+from lanescope.analysis.first_view import first_view
+from lanescope.model.trace import Trace
+from lanescope.ui.timeline.layout import LaneChoices, Layout, Shapes
+from lanescope.ui.timeline.palette import NameColors
+from lanescope.ui.timeline.tree import LaneTree
+
+
+class Scene:
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
+        self.tree = LaneTree(trace)
+        self.colors = NameColors(trace)
+        self.first_view = first_view(trace)
+        self._shapes = Shapes(trace)
+        self.lay_out(LaneChoices())  # Fills the cache of shapes here, rather than on the UI thread.
+
+    def lay_out(self, choices: LaneChoices) -> Layout:
+        return Layout(self.tree, self._shapes, choices)

@@ -1,0 +1,186 @@
+"""What the user is looking at. Widgets change it and observe it, and never talk to each other."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+
+from lanescope.model.builder import TraceBuilder
+from lanescope.model.relations import Arrow, arrows_of
+from lanescope.model.trace import Trace
+from lanescope.ui.scene import Scene
+from lanescope.ui.theme import LIGHT, Theme
+from lanescope.ui.timeline.layout import LaneChoices
+
+NARROWEST_VIEW_NS = 10
+_MARGIN = 0.02
+_SETTLED_SECONDS = 0.7
+_HISTORY = 200
+
+Span = tuple[int, int]
+
+
+class Bookmark(NamedTuple):
+    start_ns: int
+    end_ns: int
+    name: str
+    note: str = ""
+
+
+class ViewState(QObject):
+    trace_changed = Signal()
+    view_changed = Signal()
+    range_changed = Signal()
+    event_changed = Signal()
+    layout_changed = Signal()
+    marks_changed = Signal()
+    bookmarks_changed = Signal()
+    style_changed = Signal()
+    reveal_requested = Signal()
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.theme: Theme = LIGHT
+        self.binary_units = False
+        self.scene = Scene(TraceBuilder().finish())
+        self.choices = LaneChoices()
+        self.layout = self.scene.lay_out(self.choices)
+        self.view: Span = (0, NARROWEST_VIEW_NS)
+        self.range: Span | None = None
+        self.selected: int | None = None
+        self.arrows: list[Arrow] = []
+        self.marks: np.ndarray | None = None
+        """Events that stand out while the rest dims: search matches, or the critical path."""
+        self.bookmarks: list[Bookmark] = []
+        self._back: list[Span] = []
+        self._forward: list[Span] = []
+        self._moved_at = 0.0
+
+    @property
+    def trace(self) -> Trace:
+        return self.scene.trace
+
+    def show(self, scene: Scene, *, keep_place: bool = False) -> None:
+        """`keep_place` is for the same trace, read again: it has grown, or its clocks have moved."""
+        self.scene, self.selected, self.arrows, self.marks = scene, None, [], None
+        if not keep_place:
+            self.choices, self.range, self.bookmarks = LaneChoices(), None, []
+            self._back, self._forward = [], []
+            self.view = self._clamped(*_padded(*scene.first_view))
+        self.layout = scene.lay_out(self.choices)
+        for signal in (
+            self.trace_changed,
+            self.layout_changed,
+            self.view_changed,
+            self.range_changed,
+            self.event_changed,
+            self.marks_changed,
+            self.bookmarks_changed,
+        ):
+            signal.emit()
+
+    def set_style(self, theme: Theme, binary_units: bool) -> None:
+        self.theme, self.binary_units = theme, binary_units
+        self.style_changed.emit()
+
+    def set_view(self, start_ns: int, end_ns: int, *, jump: bool = False) -> None:
+        """A view enters the history when it is left by a jump, or after it was looked at for a moment."""
+        view = self._clamped(start_ns, end_ns)
+        if view == self.view:
+            return
+        if jump or time.monotonic() - self._moved_at > _SETTLED_SECONDS:
+            self._back, self._forward = [*self._back[-_HISTORY:], self.view], []
+        self.view, self._moved_at = view, 0.0 if jump else time.monotonic()
+        self.view_changed.emit()
+
+    def fit(self, start_ns: int, end_ns: int) -> None:
+        self.set_view(*_padded(start_ns, end_ns), jump=True)
+
+    def zoom(self, factor: float, anchor: float = 0.5) -> None:
+        """Scale the span, keeping still the time that is `anchor` of the way across."""
+        start_ns, end_ns = self.view
+        span = end_ns - start_ns
+        scaled = round(span * factor)
+        scaled = max(scaled if scaled != span else span + (factor > 1) - (factor < 1), NARROWEST_VIEW_NS)
+        start_ns += round((span - scaled) * anchor)
+        self.set_view(start_ns, start_ns + scaled)
+
+    def pan(self, fraction: float) -> None:
+        start_ns, end_ns = self.view
+        shift = round((end_ns - start_ns) * fraction) or (fraction > 0) - (fraction < 0)
+        self.set_view(start_ns + shift, end_ns + shift)
+
+    def travel(self, *, back: bool) -> None:
+        source, other = (self._back, self._forward) if back else (self._forward, self._back)
+        if source:
+            other.append(self.view)
+            self.view, self._moved_at = source.pop(), 0.0
+            self.view_changed.emit()
+
+    def can_travel(self, *, back: bool) -> bool:
+        return bool(self._back if back else self._forward)
+
+    def set_range(self, span: Span | None) -> None:
+        if span != self.range:
+            self.range = span
+            self.range_changed.emit()
+
+    def select(self, event: int | None, *, reveal: bool = False) -> None:
+        """`reveal` brings the event on screen, opening whatever hides it."""
+        if event != self.selected:
+            self.selected, self.arrows = event, [] if event is None else arrows_of(self.trace, event)
+            self.event_changed.emit()
+        if reveal and event is not None:
+            self._uncover(event)
+            self._pan_to(*self.trace.times_of(event))
+            self.reveal_requested.emit()
+
+    def set_marks(self, marks: np.ndarray | None) -> None:
+        self.marks = marks
+        self.marks_changed.emit()
+
+    def set_bookmarks(self, bookmarks: list[Bookmark]) -> None:
+        self.bookmarks = sorted(bookmarks)
+        self.bookmarks_changed.emit()
+
+    @contextmanager
+    def changing_lanes(self) -> Iterator[LaneChoices]:
+        yield self.choices
+        self.layout = self.scene.lay_out(self.choices)
+        self.layout_changed.emit()
+
+    def _uncover(self, event: int) -> None:
+        row = self.trace.row_of(event)
+        place, own = self.layout.place_of(row), self.scene.tree.by_lane.get(row.lane)
+        if own is None or (place is not None and place[1] is not None):
+            return
+        with self.changing_lanes() as choices:
+            for node in own.lineage():
+                choices.hidden.discard(node.key)
+                if choices.is_collapsed(node):
+                    choices.toggled ^= {node.key}
+            if row.lane not in self.scene.lay_out(choices).lanes:
+                choices.filter = ""
+            place = self.scene.lay_out(choices).place_of(row)
+            if place is not None and place[1] is None:
+                choices.full_stacks.add(own.key)
+
+    def _pan_to(self, start_ns: int, end_ns: int) -> None:
+        span = self.view[1] - self.view[0]
+        if end_ns <= self.view[0] or start_ns >= self.view[1]:
+            left = start_ns - max((span - (end_ns - start_ns)) // 2, span // 10)
+            self.set_view(left, left + span, jump=True)
+
+    def _clamped(self, start_ns: int, end_ns: int) -> Span:
+        lo, hi = _padded(0, self.trace.duration_ns)
+        span = min(max(int(end_ns - start_ns), NARROWEST_VIEW_NS), hi - lo)
+        start_ns = min(max(int(start_ns), lo), hi - span)
+        return start_ns, start_ns + span
+
+
+def _padded(start_ns: int, end_ns: int) -> Span:
+    margin = max(int((end_ns - start_ns) * _MARGIN), NARROWEST_VIEW_NS // 2)
+    return start_ns - margin, end_ns + margin

@@ -1,0 +1,103 @@
+"""Light and dark colours. Families differ in lightness as well as hue, for colour-blind users."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QGuiApplication, QPalette
+from PySide6.QtWidgets import QApplication
+
+
+@dataclass(frozen=True)
+class Theme:
+    """Colours as 0xRRGGBB."""
+
+    window: int
+    canvas: int
+    group: int
+    line: int
+    text: int
+    faint: int
+    accent: int
+    bookmark: int
+    warning: int
+    kernels: tuple[int, ...]
+    """The first stands for kernels in general."""
+    copies: tuple[int, ...]
+    ranges: tuple[int, ...]
+    communication: int
+    memset: int
+    api: int
+    wait: int
+    overhead: int
+    counter: int
+
+
+LIGHT = Theme(
+    window=0xF1F2F4,
+    canvas=0xFFFFFF,
+    group=0xE9ECF0,
+    line=0xD5D9DF,
+    text=0x1C2128,
+    faint=0x5F6975,
+    accent=0x1766D1,
+    bookmark=0x9A6700,
+    warning=0xB3400A,
+    kernels=(0x3F7FD0, 0x2C63B4, 0x62A0E3, 0x2B93B3, 0x5B6FD1, 0x5DB9D6, 0x24779B, 0x8B9CE8),
+    copies=(0xE8962E, 0xF0B04F, 0xD97C1A),
+    ranges=(0xB5D3BD, 0xC3DDB0, 0xA9D6CE, 0xDAD7A8, 0xCFC6E3, 0xBFCEDD, 0xE0CBB9, 0xA9CFB0),
+    communication=0xA24FB5,
+    memset=0xB89B1E,
+    api=0x667385,
+    wait=0xCF5A63,
+    overhead=0x8A6A55,
+    counter=0x2E9484,
+)
+DARK = Theme(
+    window=0x23272E,
+    canvas=0x16191E,
+    group=0x282D35,
+    line=0x373D47,
+    text=0xE2E6EB,
+    faint=0x9AA4B1,
+    accent=0x6CB0FF,
+    bookmark=0xE8C35A,
+    warning=0xFF9E6B,
+    kernels=(0x4C8DDB, 0x3A6FC0, 0x6FABEA, 0x37A0C0, 0x6B7EDC, 0x66C0DB, 0x2D84A8, 0x94A4EC),
+    copies=(0xE8962E, 0xF0B04F, 0xD97C1A),
+    ranges=(0x3F6350, 0x4A6340, 0x34635E, 0x62603A, 0x554C73, 0x43566B, 0x6A5343, 0x3A6847),
+    communication=0xBB6BCD,
+    memset=0xC9B040,
+    api=0x8793A5,
+    wait=0xDB6E76,
+    overhead=0xB08D74,
+    counter=0x43B3A1,
+)
+
+
+def color(rgb: int, alpha: int = 255) -> QColor:
+    return QColor.fromRgba(alpha << 24 | rgb)
+
+
+def choose_theme(name: str) -> Theme:
+    """`name` is light, dark or system."""
+    if name == "system":
+        return DARK if QGuiApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark else LIGHT
+    return DARK if name == "dark" else LIGHT
+
+
+def apply_theme(theme: Theme) -> None:
+    role = QPalette.ColorRole
+    palette = QPalette(color(theme.window), color(theme.window))
+    for roles, rgb in (
+        ((role.Base, role.ToolTipBase, role.HighlightedText), theme.canvas),
+        ((role.AlternateBase,), theme.window),
+        ((role.Text, role.WindowText, role.ButtonText, role.ToolTipText), theme.text),
+        ((role.PlaceholderText,), theme.faint),
+        ((role.Highlight, role.Link, role.Accent), theme.accent),
+        ((role.Mid,), theme.line),
+    ):
+        for each in roles:
+            palette.setColor(each, color(rgb))
+    for each in (role.Text, role.WindowText, role.ButtonText):
+        palette.setColor(QPalette.ColorGroup.Disabled, each, color(theme.faint, 150))
+    QApplication.setPalette(palette)

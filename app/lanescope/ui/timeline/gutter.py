@@ -1,0 +1,102 @@
+"""The tree of lane names at the left of the timeline."""
+
+from PySide6.QtCore import QPointF, QRect, Qt
+from PySide6.QtGui import QFont, QFontMetrics, QPainter, QPolygonF
+
+from lanescope.analysis.describe import measure_text
+from lanescope.model.kinds import Track
+from lanescope.ui.state import ViewState
+from lanescope.ui.theme import color
+from lanescope.ui.timeline.geometry import RULER_HEIGHT, Geometry
+from lanescope.ui.timeline.layout import GPU_HEIGHT, HEADER_HEIGHT, Band
+from lanescope.ui.timeline.tree import Role
+
+_INDENT = 12
+_ARROW = 16
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_CAPTIONS = {Track.WORK: "work", Track.API: "API calls"}
+
+
+def stack_button(geometry: Geometry, band: Band) -> QRect | None:
+    """Where the link that shows a capped stack's other rows is."""
+    if not band.shape.capped_rows:
+        return None
+    top = geometry.top_of(band)
+    if band.shape.height < HEADER_HEIGHT + 14:
+        return QRect(geometry.gutter - 36, top + 3, 32, 16)
+    return QRect(_label_left(band), top + HEADER_HEIGHT - 3, 100, 16)
+
+
+def paint_gutter(painter: QPainter, geometry: Geometry, state: ViewState, font: QFont, small: QFont) -> None:
+    theme, width = state.theme, geometry.gutter
+    bold = QFont(font)
+    bold.setWeight(QFont.Weight.DemiBold)
+    painter.fillRect(0, 0, width, geometry.height, color(theme.window))
+    for top, bottom, bands in geometry.sections:
+        painter.setClipRect(0, top, width, max(bottom - top, 0))
+        for band in bands:
+            y, is_header = geometry.top_of(band), band.node.role in (Role.GPU, Role.PROCESS)
+            if is_header or (band.node.role == Role.GROUP and band.node.lane is not None):
+                painter.fillRect(0, y, width, band.shape.height, color(theme.group))
+            painter.fillRect(0, y + band.shape.height - 1, width, 1, color(theme.line))
+            painter.setFont(bold if is_header else font)
+            _paint_name(painter, geometry, state, band)
+            painter.setFont(small)
+            _paint_captions(painter, geometry, state, band)
+    painter.setClipping(False)
+    painter.fillRect(width - 1, 0, 1, geometry.height, color(theme.line))
+    painter.fillRect(0, RULER_HEIGHT - 1, width, 1, color(theme.line))
+    pinned_bottom = geometry.sections[0][1]
+    if geometry.list_top > RULER_HEIGHT:
+        painter.fillRect(
+            0, pinned_bottom, geometry.width, geometry.list_top - pinned_bottom, color(theme.faint)
+        )
+
+
+def _label_left(band: Band) -> int:
+    return 2 + band.indent * _INDENT + _ARROW
+
+
+def _paint_name(painter: QPainter, geometry: Geometry, state: ViewState, band: Band) -> None:
+    node, top, left = band.node, geometry.top_of(band), _label_left(band)
+    height = GPU_HEIGHT if node.role == Role.GPU else HEADER_HEIGHT
+    button = stack_button(geometry, band)
+    right = button.left() if button and button.top() < top + 10 else geometry.gutter - 5
+    label = node.title if band.pinned and not band.indent else node.label
+    elide = Qt.TextElideMode.ElideRight if node.role == Role.GPU else Qt.TextElideMode.ElideMiddle
+    painter.setPen(color(state.theme.text))
+    shown = QFontMetrics(painter.font()).elidedText(label, elide, right - left)
+    painter.drawText(QRect(left, top, right - left, height), _LEFT, shown)
+    if band.shape.can_collapse:
+        corners = (
+            ((-2, -4), (3, 0), (-2, 4)) if state.choices.is_collapsed(node) else ((-4, -2), (0, 3), (4, -2))
+        )
+        x, y = left - _ARROW / 2, top + height / 2
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(color(state.theme.faint))
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.drawPolygon(QPolygonF([QPointF(x + dx, y + dy) for dx, dy in corners]))
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+
+
+def _paint_captions(painter: QPainter, geometry: Geometry, state: ViewState, band: Band) -> None:
+    node, top, right = band.node, geometry.top_of(band), geometry.gutter - 6
+    painter.setPen(color(state.theme.faint))
+    if node.series is not None:
+        peak = measure_text(node.series.high, node.unit, binary=state.binary_units)
+        painter.drawText(QRect(_label_left(band), top + HEADER_HEIGHT - 3, right, 14), _LEFT, f"peak {peak}")
+    named = set()
+    for strip in band.shape.strips:
+        if strip.track in _CAPTIONS and strip.track not in named and strip.top >= HEADER_HEIGHT - 4:
+            painter.drawText(QRect(0, top + strip.top, right, strip.height), _RIGHT, _CAPTIONS[strip.track])
+        named.add(strip.track)
+    if button := stack_button(geometry, band):
+        count, is_full = band.shape.capped_rows, node.key in state.choices.full_stacks
+        painter.setPen(color(state.theme.accent))
+        if button.width() < 50:
+            painter.drawText(button, _RIGHT, f"{'−' if is_full else '+'}{count}")
+        else:
+            painter.drawText(
+                button, _LEFT, "fewer rows" if is_full else f"{count} more row{'s' * (count > 1)}"
+            )

@@ -1,0 +1,126 @@
+"""A strip of the whole trace: how busy the GPUs are, and where the view is."""
+
+import numpy as np
+from PySide6.QtCore import QRectF, Qt
+from PySide6.QtGui import QImage, QMouseEvent, QPainter, QPaintEvent, QWheelEvent
+from PySide6.QtWidgets import QWidget
+
+from lanescope.model.kinds import Kind
+from lanescope.model.lanes import LaneType
+from lanescope.model.pixels import cover_ns, gpu_busy
+from lanescope.model.trace import CoverRole, Trace
+from lanescope.model.viewport import Viewport
+from lanescope.ui.state import Span, ViewState
+from lanescope.ui.theme import color
+from lanescope.ui.timeline.palette import Palette
+from lanescope.ui.timeline.raster import Raster
+
+_HEIGHT = 28
+_GRIP = 4
+_NARROWEST_WINDOW = 6
+_CPU_ROWS = 16
+
+
+def overall_busy(trace: Trace, view: Viewport) -> np.ndarray:
+    """The mean over the GPUs that worked; without any, over the fullest rows."""
+    roles = (CoverRole.COMPUTE, CoverRole.SPILL)
+    gpus = [
+        gpu.id
+        for gpu in trace.lanes.of_type(LaneType.GPU)
+        if any(trace.cover_row(gpu.id, role) is not None for role in roles)
+    ]
+    lines = [gpu_busy(trace, gpu, roles, view) for gpu in gpus]
+    if not lines:
+        rows = sorted(trace.rows_with(Kind), key=lambda row: row.lo - row.hi)[:_CPU_ROWS]
+        lines = [view.spread(cover_ns(trace.spans, row.id, view) / view.column_ns) for row in rows]
+    return np.mean(lines, axis=0) if lines else np.zeros(view.width)
+
+
+class Overview(QWidget):
+    def __init__(self, state: ViewState) -> None:
+        super().__init__()
+        self._state = state
+        self._image: QImage | None = None
+        self._drag: tuple[str, int, Span] | None = None
+        self.setFixedHeight(_HEIGHT)
+        self.setMouseTracking(True)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setAccessibleName("Overview")
+        for signal in (state.trace_changed, state.style_changed):
+            signal.connect(self._forget_image)
+        for signal in (state.view_changed, state.range_changed, state.bookmarks_changed):
+            signal.connect(self.update)
+
+    @property
+    def whole(self) -> Viewport:
+        return Viewport(0, max(self._state.trace.duration_ns, 1), max(self.width(), 1))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        state, theme, whole = self._state, self._state.theme, self.whole
+        left, right = self._window()
+        with QPainter(self) as painter:
+            painter.drawImage(0, 0, self._plot())
+            for lo, hi in ((0.0, left), (right, float(self.width()))):
+                painter.fillRect(QRectF(lo, 0, hi - lo, _HEIGHT), color(theme.faint, 55))
+            spans = [(mark.start_ns, mark.end_ns, theme.bookmark) for mark in state.bookmarks]
+            for start_ns, end_ns, rgb in spans + ([(*state.range, theme.accent)] if state.range else []):
+                x = whole.x_of(start_ns)
+                painter.fillRect(QRectF(x, 0, max(whole.x_of(end_ns) - x, 2), 3), color(rgb))
+            painter.setPen(color(theme.text))
+            painter.drawRect(QRectF(left, 0, right - left - 1, _HEIGHT - 1))
+            for x in (left, right - 3):
+                painter.fillRect(QRectF(x, _HEIGHT / 4, 3, _HEIGHT / 2), color(theme.text))
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        x, (start_ns, end_ns) = event.position().x(), self._state.view
+        part, time_ns = self._part_at(x), self.whole.time_at(x)
+        if part == "outside":
+            half = (end_ns - start_ns) // 2
+            self._state.set_view(time_ns - half, time_ns - half + end_ns - start_ns, jump=True)
+        self._drag = part, time_ns, self._state.view
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        x = event.position().x()
+        if self._drag is None:
+            shapes = {"inside": Qt.CursorShape.OpenHandCursor, "outside": Qt.CursorShape.PointingHandCursor}
+            self.setCursor(shapes.get(self._part_at(x), Qt.CursorShape.SizeHorCursor))
+            return
+        (part, origin_ns, (start_ns, end_ns)), time_ns = self._drag, self.whole.time_at(x)
+        if part in ("left", "right"):
+            self._state.set_view(*sorted((time_ns, end_ns if part == "left" else start_ns)))
+        else:
+            self._state.set_view(start_ns + time_ns - origin_ns, end_ns + time_ns - origin_ns)
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._drag = None
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self._state.zoom(1.3 ** (-event.angleDelta().y() / 120))
+
+    def _window(self) -> tuple[float, float]:
+        left, right = (min(max(round(self.whole.x_of(time)), 0), self.width()) for time in self._state.view)
+        if right - left < _NARROWEST_WINDOW:
+            left = min(max((left + right - _NARROWEST_WINDOW) // 2, 0), self.width() - _NARROWEST_WINDOW)
+        return left, max(right, left + _NARROWEST_WINDOW)
+
+    def _part_at(self, x: float) -> str:
+        left, right = self._window()
+        if right - left > 4 * _GRIP and min(abs(x - left), abs(x - right)) <= _GRIP:
+            return "left" if abs(x - left) <= _GRIP else "right"
+        return "inside" if left - _GRIP <= x <= right + _GRIP else "outside"
+
+    def _forget_image(self) -> None:
+        self._image = None
+        self.update()
+
+    def _plot(self) -> QImage:
+        state, scale = self._state, self.devicePixelRatioF()
+        width, height = max(round(self.width() * scale), 1), round(_HEIGHT * scale)
+        if self._image is None or (self._image.width(), self._image.height()) != (width, height):
+            view = Viewport(0, self.whole.span_ns, width)
+            frame = np.full((height, width), 0xFF000000 | state.theme.canvas, np.uint32)
+            raster = Raster(state.scene, Palette(state.theme, state.scene.colors), view, None, scale)
+            raster.busy_plot(frame[round(4 * scale) : -1], overall_busy(state.trace, view), Palette.COMPUTE)
+            self._image = QImage(frame.data, width, height, QImage.Format.Format_RGB32).copy()
+            self._image.setDevicePixelRatio(scale)
+        return self._image

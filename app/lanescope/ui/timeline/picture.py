@@ -1,0 +1,154 @@
+"""Draws the lanes into an image, which is kept until the view changes."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QFont, QFontMetrics, QImage, QPainter, QStaticText
+
+from lanescope.model.pixels import Pixels
+from lanescope.model.viewport import Viewport
+from lanescope.text import short_name
+from lanescope.ui.state import ViewState
+from lanescope.ui.theme import color
+from lanescope.ui.timeline.geometry import Geometry
+from lanescope.ui.timeline.layout import GPU_HEIGHT, HEADER_HEIGHT, Band, Strip
+from lanescope.ui.timeline.palette import Palette
+from lanescope.ui.timeline.raster import Label, Raster
+from lanescope.ui.timeline.tree import Role
+
+_OPAQUE = 0xFF000000
+_SLACK = GPU_HEIGHT + HEADER_HEIGHT
+"""Spare lines above and below the image, so that a strip that is half on screen needs no clipping."""
+_LABEL_INSET = 4
+_WIDTH_STEP = 6
+_LONGEST_LABEL = 300
+_DARK_INK, _LIGHT_INK = 0x14181D, 0xFFFFFF
+
+
+class Picture:
+    def __init__(self, state: ViewState, font: QFont) -> None:
+        self._state, self._font = state, font
+        self._metrics = QFontMetrics(font)
+        self._buffers: dict[int, np.ndarray] = {}
+        self._images: list[tuple[QImage, int, int]] = []
+        self._pixels: dict[tuple[str, int], Pixels | None] = {}
+        self._text = lru_cache(maxsize=8192)(self._make_text)
+        self._full_width = lru_cache(maxsize=8192)(self._measure)
+        self._palette = Palette(state.theme, state.scene.colors)
+        self._scale = 1.0
+
+    def draw(self, geometry: Geometry, scale: float) -> None:
+        view = geometry.view
+        view = Viewport(view.start_ns, view.span_ns, max(round(view.width * scale), 1))
+        raster = Raster(self._state.scene, self._palette, view, self._state.marks, scale)
+        self._scale, self._images, self._pixels = scale, [], {}
+        for section, (top, bottom, bands) in enumerate(geometry.sections):
+            if bottom > top:
+                shape = (round((bottom - top + 2 * _SLACK) * scale) + 1, view.width)
+                if section not in self._buffers or self._buffers[section].shape != shape:
+                    self._buffers[section] = np.empty(shape, np.uint32)
+                placed = [(band, geometry.top_of(band) - top + _SLACK) for band in bands]
+                image = self._draw_section(self._buffers[section], raster, placed, bottom - top)
+                self._images.append((image, top, bottom - top))
+
+    def paint(self, painter: QPainter, geometry: Geometry) -> None:
+        for image, top, height in self._images:
+            source = QRectF(0, round(_SLACK * self._scale), image.width(), round(height * self._scale))
+            painter.drawImage(QPointF(geometry.gutter, top), image, source)
+
+    def pixels_of(self, band: Band, strip: Strip) -> Pixels | None:
+        return self._pixels.get((band.node.key, strip.top))
+
+    def _draw_section(
+        self, frame: np.ndarray, raster: Raster, placed: list[tuple[Band, int]], height: int
+    ) -> QImage:
+        theme, scale = self._state.theme, self._scale
+        frame.fill(_OPAQUE | theme.canvas)
+
+        def area(top: int, bottom: int) -> np.ndarray:
+            return frame[max(round(top * scale), 0) : max(round(bottom * scale), 0)]
+
+        labels: list[tuple[float, list[Label]]] = []
+        for band, top in placed:
+            self._draw_background(raster, band, top, area)
+            for strip in band.shape.strips:
+                y = top + strip.top
+                if _SLACK - strip.height < y < _SLACK + height:
+                    pixels, found = raster.strip(area(y, y + strip.height - 1), strip)
+                    self._pixels[band.node.key, strip.top] = pixels
+                    if strip.height >= self._metrics.height():
+                        labels.append((y + (strip.height - 1 - self._metrics.height()) / 2, found))
+            area(top + band.shape.height - 1, top + band.shape.height)[-1:] = _OPAQUE | theme.line
+
+        image = QImage(frame.data, frame.shape[1], frame.shape[0], QImage.Format.Format_RGB32)
+        image.setDevicePixelRatio(scale)
+        with QPainter(image) as painter:
+            painter.setFont(self._font)
+            self._draw_labels(painter, labels)
+            self._draw_captions(painter, placed)
+        return image
+
+    def _draw_background(
+        self, raster: Raster, band: Band, top: int, area: Callable[[int, int], np.ndarray]
+    ) -> None:
+        node, trace = band.node, self._state.trace
+        if node.role == Role.GPU and node.lane is not None:
+            raster.gpu_summary(area(top + 3, top + GPU_HEIGHT - 3), node.lane)
+        elif node.role == Role.COUNTER and node.series is not None:
+            raster.counter(area(top + 3, top + band.shape.height - 1), node.series)
+        elif node.role == Role.PROCESS and node.lane is not None:
+            attrs = trace.lanes[node.lane].attrs
+            if "start_ns" in attrs:
+                middle, end_ns = top + HEADER_HEIGHT // 2, attrs.get("end_ns", trace.duration_ns)
+                raster.lifetime(area(middle - 2, middle + 1), attrs["start_ns"], end_ns)
+
+    def _draw_labels(self, painter: QPainter, lines: list[tuple[float, list[Label]]]) -> None:
+        names, is_light, scale = self._state.trace.events.name, self._palette.is_light, self._scale
+        by_ink: dict[int, list[tuple[int, int, QStaticText]]] = {}
+        for y, labels in lines:
+            for left, width, event, index in labels:
+                name = int(names[event])
+                room = int(width / scale - _LABEL_INSET - 1) // _WIDTH_STEP * _WIDTH_STEP
+                if text := self._text(name, min(room, self._full_width(name))):
+                    ink = (
+                        self._state.theme.faint
+                        if index is None
+                        else _DARK_INK
+                        if is_light[index]
+                        else _LIGHT_INK
+                    )
+                    by_ink.setdefault(ink, []).append((int(left / scale) + _LABEL_INSET, round(y), text))
+        for ink, texts in by_ink.items():
+            painter.setPen(color(ink))
+            for x, top, text in texts:
+                painter.drawStaticText(x, top, text)
+
+    def _draw_captions(self, painter: QPainter, placed: list[tuple[Band, int]]) -> None:
+        state = self._state
+        for band, top in placed:
+            node = band.node
+            if node.role == Role.COUNTER and node.series is None:
+                caption = "Computing…"
+            elif node.role == Role.GROUP and state.choices.is_collapsed(node):
+                caption = ", ".join(child.label for child in node.children[:8])
+            else:
+                continue
+            painter.setPen(color(state.theme.faint))
+            painter.drawText(QRectF(6, top, 2000, HEADER_HEIGHT), Qt.AlignmentFlag.AlignVCenter, caption)
+
+    def _measure(self, name: int) -> int:
+        return self._metrics.horizontalAdvance(self._label_of(name)) + 1
+
+    def _label_of(self, name: int) -> str:
+        return short_name(self._state.trace.names[name])[:_LONGEST_LABEL]
+
+    def _make_text(self, name: int, width: int) -> QStaticText | None:
+        label = self._label_of(name)
+        shown = self._metrics.elidedText(label, Qt.TextElideMode.ElideRight, width)
+        if shown != label and len(shown) < 4:
+            return None
+        text = QStaticText(shown)
+        text.setTextFormat(Qt.TextFormat.PlainText)
+        return text

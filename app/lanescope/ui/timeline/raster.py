@@ -1,0 +1,132 @@
+"""Fills an array of device pixels with bars, summaries and plots. No Qt, and no loop over events."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lanescope.model.kinds import Kind, Track
+from lanescope.model.pixels import Pixels, gpu_busy, sample
+from lanescope.model.series import Series
+from lanescope.model.trace import NONE, CoverRole
+from lanescope.model.viewport import Viewport
+from lanescope.ui.scene import Scene
+from lanescope.ui.timeline.layout import Strip
+from lanescope.ui.timeline.palette import SHADES, Palette
+
+FULL = SHADES - 1
+FAINTEST_BAR = 19
+"""The shade of a bar far thinner than its pixel, which must still be seen."""
+CROWDED_IDLE = 10
+DIMMED = 5
+_SEAM = 14
+_LABEL_WIDTH = 30
+GPU_PARTS = (
+    ("Compute", CoverRole.COMPUTE, Palette.COMPUTE, 2),
+    ("Communication", CoverRole.COMMUNICATION, Palette.COMMUNICATION, 1),
+    ("Copies and memsets", CoverRole.COPY, Palette.COPY, 1),
+)
+"""The lines of a GPU's summary: label, cover, colour and share of the height."""
+
+
+class Label(NamedTuple):
+    left: int
+    width: int
+    event: int
+    color: int | None
+    """The bar's palette index, or None where it is dimmed."""
+
+
+class Raster:
+    def __init__(
+        self, scene: Scene, palette: Palette, view: Viewport, marks: np.ndarray | None, scale: float
+    ):
+        self._scene, self._trace, self._shades = scene, scene.trace, palette.shades
+        self._view, self._marks, self._label_width = view, marks, _LABEL_WIDTH * scale
+
+    def strip(self, area: np.ndarray, strip: Strip) -> tuple[Pixels | None, list[Label]]:
+        pixels = sample(self._trace, strip.source, self._view, self._marks)
+        if pixels is None:
+            return None, []
+        event, crowded = pixels.event, pixels.crowded
+        any_crowded = bool(crowded.any())
+        index = self._colors(strip, pixels, any_crowded)
+        shade = (pixels.busy * (FULL - FAINTEST_BAR)).astype(np.intp)
+        shade += FAINTEST_BAR
+        shade[event == NONE] = 0
+
+        named = np.where(crowded, NONE, event) if any_crowded else event
+        cuts = np.concatenate(([0], np.flatnonzero(named[1:] != named[:-1]) + 1, [len(named)]))
+        widths = cuts[1:] - cuts[:-1]
+        is_bar = (widths > 3) & (named[cuts[:-1]] != NONE)
+        lefts, widths = cuts[:-1][is_bar], widths[is_bar]
+        # A seam parts neighbours of one colour.
+        shade[lefts[(lefts > 0) & (pixels.count[lefts] + pixels.count[lefts - 1] > 1)]] = _SEAM
+        if pixels.marked is not None:
+            shade = np.where(pixels.marked, FULL, np.minimum(shade, DIMMED))
+
+        base = index * SHADES
+        if any_crowded and pixels.marked is None:
+            solid = self._shades.take(base + np.where(crowded, FULL, shade))
+            pale = self._shades.take(base + CROWDED_IDLE)
+            _fill_to(area, np.where(crowded, pixels.busy, 1.0), solid, pale)
+        else:
+            area[:] = self._shades.take(base + shade)
+        wide = widths >= self._label_width
+        return pixels, [
+            Label(left, width, int(event[left]), int(index[left]) if shade[left + 1] > DIMMED else None)
+            for left, width in zip(lefts[wide].tolist(), widths[wide].tolist(), strict=True)
+        ]
+
+    def gpu_summary(self, area: np.ndarray, gpu: int) -> None:
+        parts = [part for part in GPU_PARTS if self._trace.cover_row(gpu, part[1]) is not None]
+        cuts = (
+            np.cumsum([0, *(part[3] for part in parts)]) * len(area) // max(sum(part[3] for part in parts), 1)
+        )
+        for (_, role, index, _), top, bottom in zip(parts, cuts, cuts[1:], strict=False):
+            self.busy_plot(area[top:bottom], gpu_busy(self._trace, gpu, (role,), self._view), index)
+
+    def busy_plot(self, area: np.ndarray, busy: np.ndarray, index: int) -> None:
+        solid, pale = (FULL, CROWDED_IDLE) if self._marks is None else (DIMMED, DIMMED)
+        colors = self._shades[index * SHADES : (index + 1) * SHADES]
+        _fill_to(area, busy, colors[solid], np.where(busy > 0, colors[pale], area[0]))
+
+    def lifetime(self, area: np.ndarray, start_ns: int, end_ns: int) -> None:
+        left, right = (
+            min(max(round(self._view.x_of(time)), 0), area.shape[1]) for time in (start_ns, end_ns)
+        )
+        area[:, left:right] = self._shades[Palette.LIFETIME * SHADES + CROWDED_IDLE + 4]
+
+    def counter(self, area: np.ndarray, series: Series) -> None:
+        """Solid up to each pixel's lowest value, pale up to its highest."""
+        floor = min(series.low, 0.0)
+        scale = len(area) / ((max(series.high, 0.0) - floor) or 1.0)
+        low, high = (
+            np.nan_to_num((values - floor) * scale, posinf=0.0) for values in series.envelope(self._view)
+        )
+        colors = self._shades[Palette.COUNTER * SHADES : (Palette.COUNTER + 1) * SHADES]
+        levels = np.arange(len(area) - 1, -1, -1, dtype=np.float32)[:, None]
+        np.copyto(area, colors[FAINTEST_BAR - 4], where=levels < high.astype(np.float32))
+        np.copyto(area, colors[FULL - 5], where=levels < low.astype(np.float32))
+
+    def _colors(self, strip: Strip, pixels: Pixels, any_crowded: bool) -> np.ndarray:
+        colors, event = self._scene.colors, pixels.event
+        kinds: np.ndarray | int = strip.kinds.bit_length() - 1
+        if strip.kinds & (strip.kinds - 1):
+            kinds = self._trace.events.kind.take(event).astype(np.intp)
+        with_own = strip.track in (Track.RANGE, Track.PROJECTED, Track.MARK)
+        if not any_crowded:
+            return colors.by_name(event, kinds, with_own)
+        # Crowded pixels need no name, and reading theirs would touch pages all over a large file.
+        named = colors.by_name(np.where(pixels.crowded, 0, event), kinds, with_own)
+        if strip.kinds >> Kind.KERNEL & 1:
+            kinds = np.where(kinds == Kind.MEMSET, Kind.KERNEL, kinds)
+        return np.where(pixels.crowded, colors.by_family(event, kinds), named)
+
+
+def _fill_to(area: np.ndarray, fraction: np.ndarray, solid: np.ndarray, rest: np.ndarray) -> None:
+    """Fill each column from the bottom. Any work at all gets one pixel, and any idle time keeps one."""
+    height = len(area)
+    filled = np.minimum(np.rint(fraction * height), height - (fraction < 0.99))
+    filled = np.maximum(filled, fraction > 0).astype(np.int16)
+    area[:] = rest
+    np.copyto(area, solid, where=np.arange(height - 1, -1, -1, dtype=np.int16)[:, None] < filled)

@@ -1,0 +1,156 @@
+"""The tree that the gutter shows: the trace's lanes, put in a useful order and grouped."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import partial
+
+from lanescope.analysis.gpu_counters import copy_throughput, queued_launches
+from lanescope.model.kinds import Track
+from lanescope.model.lanes import Lane, LaneType
+from lanescope.model.pixels import Source, merged_source
+from lanescope.model.series import Series
+from lanescope.model.trace import CoverRole, Trace
+from lanescope.text import printable
+
+_UNFOLDED_STREAMS = 8
+_QUIET_SHARE = 0.02
+_MOST_FOLDED_EVENTS = 200_000
+
+
+class Role(Enum):
+    GROUP = auto()
+    GPU = auto()
+    PROCESS = auto()
+    EVENTS = auto()
+    QUIET = auto()
+    COUNTER = auto()
+
+
+@dataclass(eq=False)
+class Node:
+    key: str
+    """Names the node in saved notes, and across reloads."""
+    role: Role
+    label: str
+    title: str
+    """The label with enough of its owners to stand alone."""
+    lane: int | None = None
+    parent: "Node | None" = None
+    children: list["Node"] = field(default_factory=list)
+    starts_collapsed: bool = False
+    merged: Source | None = None
+    unit: str = ""
+    make_series: Callable[[], Series] | None = None
+    series: Series | None = None
+    """Made on a worker when the counter first shows."""
+
+    def lineage(self) -> Iterator["Node"]:
+        node: Node | None = self
+        while node is not None:
+            yield node
+            node = node.parent
+
+
+class LaneTree:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self.by_key: dict[str, Node] = {}
+        self.by_lane: dict[int, Node] = {}
+        self.root = Node("", Role.GROUP, "", "")
+        hosts = trace.lanes.children(None)
+        for host in hosts:
+            self._fill(host, self.root if len(hosts) == 1 else self._add(self.root, host, Role.GROUP))
+
+    def _fill(self, lane: Lane, node: Node) -> None:
+        members = [child for child in self._trace.lanes.children(lane.id) if self._has_content(child)]
+        counters = [child for child in members if child.type == LaneType.COUNTER]
+        members = sorted((child for child in members if child.type != LaneType.COUNTER), key=self._rank)
+        quiet = self._quiet_streams(members) if lane.type == LaneType.GPU else {}
+        for child in members:
+            if child.id not in quiet:
+                role = {LaneType.GPU: Role.GPU, LaneType.PROCESS: Role.PROCESS}.get(child.type, Role.EVENTS)
+                self._fill(child, self._add(node, child, role))
+        if quiet:
+            group = self._attach(node, "quiet", Role.QUIET, f"{len(quiet):,} quiet streams")
+            group.starts_collapsed = True
+            rows = [row for stream in quiet for row in self._trace.rows_of(stream, Track.WORK)]
+            group.merged = merged_source(self._trace, rows) if rows else None
+            for child in sorted(quiet.values(), key=self._rank):
+                self._fill(child, self._add(group, child, Role.EVENTS))
+        self._add_counters(lane, node, counters)
+
+    def _add_counters(self, lane: Lane, node: Node, counters: list[Lane]) -> None:
+        trace, derived = self._trace, []
+        if lane.type == LaneType.GPU:
+            if len(trace.linked):
+                derived.append(("Queued launches", "", queued_launches))
+            if trace.cover_row(lane.id, CoverRole.COPY) is not None and trace.counts["copy"]:
+                derived.append(("Copy throughput", "B/s", copy_throughput))
+        if derived or len(counters) > 1:
+            node = self._attach(node, "counters", Role.GROUP, f"Counters ({len(counters) + len(derived)})")
+            node.starts_collapsed = len(trace.cover_table) > 0 or len(counters) > 8
+        for counter in counters:
+            child = self._add(node, counter, Role.COUNTER)
+            child.unit = str(counter.attrs.get("unit", ""))
+            child.make_series = partial(Series, *trace.counters.of_lane(counter.id))
+        for label, unit, derive in derived:
+            child = self._attach(node, label, Role.COUNTER, label)
+            child.unit, child.make_series = unit, partial(derive, trace, lane.id)
+
+    def _add(self, parent: Node, lane: Lane, role: Role) -> Node:
+        lanes = self._trace.lanes
+        identity = lane.name if lane.number is None else lane.number
+        owner = "" if lane.process is None else f"@{lanes[lane.process].number}"
+        node = self._attach(parent, f"{lane.type}:{identity}{owner}", role, printable(lanes.own_title(lane)))
+        node.lane, node.title = lane.id, printable(lanes.titles[lane.id])
+        self.by_lane[lane.id] = node
+        return node
+
+    def _attach(self, parent: Node, name: str, role: Role, label: str) -> Node:
+        # A stream keeps its key whether or not it is folded away.
+        key = f"{(parent.parent if parent.role == Role.QUIET and parent.parent else parent).key}/{name}"
+        if key in self.by_key:
+            key += f"#{len(parent.children)}"
+        self.by_key[key] = node = Node(key, role, label, label, parent=parent)
+        parent.children.append(node)
+        return node
+
+    def _has_content(self, lane: Lane) -> bool:
+        if lane.type == LaneType.COUNTER:
+            return len(self._trace.counters.of_lane(lane.id)[0]) > 0
+        below = self._trace.lanes.children(lane.id)
+        return (
+            "start_ns" in lane.attrs
+            or bool(self._trace.rows_of(lane.id))
+            or any(map(self._has_content, below))
+        )
+
+    def _count(self, lane: Lane, track: Track | None = None) -> int:
+        own = sum(row.hi - row.lo for row in self._trace.rows_of(lane.id, track))
+        return own + sum(self._count(child, track) for child in self._trace.lanes.children(lane.id))
+
+    def _rank(self, lane: Lane) -> tuple[int, int, int, str]:
+        """GPUs and streams by number; processes and threads with the most GPU calls first."""
+        number = str(lane.number)
+        if lane.type in (LaneType.GPU, LaneType.STREAM):
+            return 0, not self._count(lane, Track.WORK), len(number), number
+        return 1, -self._count(lane, Track.API), -self._count(lane), number
+
+    def _quiet_streams(self, streams: list[Lane]) -> dict[int, Lane]:
+        if len(streams) <= _UNFOLDED_STREAMS:
+            return {}
+        busy, sums = {}, self._trace.spans.busy
+        for stream in streams:
+            rows = self._trace.rows_of(stream.id, Track.WORK)
+            busy[stream.id] = sum(int(sums[row.hi]) - int(sums[row.lo]) for row in rows)
+        counts = {stream.id: self._count(stream, Track.WORK) for stream in streams}
+        busiest, fullest = max(busy.values()), max(counts.values())
+        quiet, room = {}, _MOST_FOLDED_EVENTS
+        for stream in sorted(streams, key=lambda stream: counts[stream.id]):
+            is_quiet = (
+                busy[stream.id] <= busiest * _QUIET_SHARE and counts[stream.id] <= fullest * _QUIET_SHARE * 5
+            )
+            if is_quiet and (room := room - counts[stream.id]) >= 0:
+                quiet[stream.id] = stream
+        return quiet if len(quiet) > 2 else {}

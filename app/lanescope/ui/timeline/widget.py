@@ -1,0 +1,57 @@
+"""Puts the timeline's parts together."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QGridLayout, QLabel, QLineEdit, QScrollBar, QWidget
+
+from lanescope.ui.state import ViewState
+from lanescope.ui.timeline.canvas import Canvas
+from lanescope.ui.timeline.geometry import RULER_HEIGHT
+from lanescope.ui.timeline.overview import Overview
+from lanescope.units import short_time
+
+
+class Timeline(QWidget):
+    def __init__(self, state: ViewState, *, controls: bool = True) -> None:
+        """Without `controls` it has no filter box or scroll bar, which suits a picture."""
+        super().__init__()
+        self._state = state
+        scrollbar = QScrollBar(Qt.Orientation.Vertical, self)
+        self.canvas = Canvas(state, scrollbar)
+        self.overview = Overview(state)
+        self._caption = QLabel(indent=6)
+        self._caption.setForegroundRole(self.palette().ColorRole.PlaceholderText)
+        self.filter = QLineEdit(self.canvas, placeholderText="Filter lanes", clearButtonEnabled=True)
+        self.filter.setVisible(controls)
+        scrollbar.setVisible(controls)
+
+        grid = QGridLayout(self)
+        grid.setContentsMargins(0, 0, 0, 0)
+        grid.setSpacing(0)
+        grid.addWidget(self._caption, 0, 0)
+        grid.addWidget(self.overview, 0, 1)
+        grid.addWidget(self.canvas, 1, 0, 1, 2)
+        grid.addWidget(scrollbar, 0, 2, 2, 1)
+        grid.setColumnStretch(1, 1)
+        grid.setRowStretch(1, 1)
+        self.setFocusProxy(self.canvas)
+
+        self.filter.textEdited.connect(self._filter_lanes)
+        self.canvas.gutter_changed.connect(self._follow_gutter)
+        state.layout_changed.connect(self._follow_state)
+        self._follow_gutter()
+        self._follow_state()
+
+    def _filter_lanes(self, text: str) -> None:
+        with self._state.changing_lanes() as choices:
+            choices.filter = text
+
+    def _follow_gutter(self) -> None:
+        self._caption.setFixedWidth(self.canvas.gutter)
+        self.filter.setGeometry(3, 0, self.canvas.gutter - 8, RULER_HEIGHT - 2)
+
+    def _follow_state(self) -> None:
+        trace = self._state.trace
+        if self.filter.text() != self._state.choices.filter:
+            self.filter.setText(self._state.choices.filter)
+        what = "GPU busy" if len(trace.cover_table) else "Activity"
+        self._caption.setText(f"{what} over all {short_time(trace.duration_ns)}" if trace.duration_ns else "")
