@@ -1,0 +1,144 @@
+"""What changed between two runs, with noise told from change."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from lanescope.analysis.groups import Groups
+from lanescope.analysis.listing import arrow_strings, make_query
+from lanescope.analysis.naming import families
+from lanescope.analysis.summaries import events_of
+from lanescope.model.trace import Trace
+from lanescope.text import short_name
+from lanescope.units import short_time
+
+Span = tuple[int | None, int | None]
+
+_ERRORS = 3
+"""A change is real once it exceeds this many standard errors."""
+_FEWEST_SAMPLES = 3
+
+
+class _Noise(NamedTuple):
+    """Shares of a total. `drift` differs from run to run; `spread` stands in where samples are too few."""
+
+    drift: float
+    spread: float
+
+
+_KINDS = {
+    "kernel": ("kernels", _Noise(0.01, 0.01)),
+    "copy": ("copies", _Noise(0.05, 0.05)),
+    "range": ("ranges", _Noise(0.05, 0.10)),
+}
+_SIDES = ("before", "after")
+_SCHEMA = pa.schema(
+    {
+        "kind": pa.string(),
+        "name": pa.large_string(),
+        "verdict": pa.string(),
+        "change_ns": pa.int64(),
+        "change_share": pa.float64(),
+        **{f"{side}_{key}": pa.int64() for key in ("total_ns", "count", "median_ns") for side in _SIDES},
+        **{f"{side}_{key}": pa.int64() for side in _SIDES for key in ("start_ns", "end_ns")},
+    }
+)
+
+
+class _Side(NamedTuple):
+    total_ns: int = 0
+    calls: int = 0
+    median_ns: int | None = None
+    start_ns: int | None = None
+    end_ns: int | None = None
+    variance: float = 0
+    quartile_range: int = 0
+
+
+def diff(
+    before: Trace,
+    after: Trace,
+    before_range: Span = (None, None),
+    after_range: Span = (None, None),
+    *,
+    name: str | None = None,
+    lane: str | None = None,
+    kinds: list[str] | None = None,
+) -> pa.Table:
+    """Kernels, copies and ranges by name, the largest change first. Each side's place is its first call."""
+    rows = []
+    for kind, (report, noise) in _KINDS.items():
+        old, new = (
+            _sides(trace, report, events_of(trace, report, make_query(trace, *span, kinds, name, lane)))
+            for trace, span in ((before, before_range), (after, after_range))
+        )
+        rows += [_row(kind, key, old.get(key, _Side()), new.get(key, _Side()), noise) for key in old | new]
+    rows.sort(key=lambda row: (-abs(row["change_ns"]), row["name"]))
+    return pa.Table.from_pylist(rows, _SCHEMA)
+
+
+def regressions(changes: pa.Table, limit: float) -> list[str]:
+    """A sentence for each thing that grew by more than a share of itself, beyond its noise."""
+    rows = changes.to_pylist()
+    found = [
+        f"{row['kind']} {short_name(row['name'])} is slower by {row['change_share']:.1%} "
+        f"({short_time(row['change_ns'])})"
+        for row in rows
+        if row["verdict"] == "slower" and (row["change_share"] or 0) > limit
+    ]
+    # New and renamed kernels have nothing to be compared with, except as a whole.
+    work = [row for row in rows if row["kind"] != "range"]
+    whole = sum(row["before_total_ns"] for row in work)
+    grown = sum(row["change_ns"] for row in work if row["verdict"] != "noise")
+    if whole and grown > whole * limit:
+        found.append(f"GPU work as a whole is slower by {grown / whole:.1%} ({short_time(grown)})")
+    return found
+
+
+def _sides(trace: Trace, report: str, ids: np.ndarray) -> dict[str, _Side]:
+    events, keys, names = trace.events, trace.events.name[ids], arrow_strings(trace.names)
+    if report == "ranges":
+        keys, names = families(trace).of_name[keys], families(trace).names
+    groups = Groups(keys.astype(np.intp), events.end[ids] - events.start[ids])
+    first = ids[Groups(groups.keys, trace.duration_ns - events.start[ids]).longest]
+    columns = (
+        groups.total,
+        groups.count,
+        groups.median,
+        events.start[first],
+        events.end[first],
+        groups.variance,
+        groups.percentile(75) - groups.percentile(25),
+    )
+    sides = map(_Side, *(column.tolist() for column in columns))
+    return dict(zip(names.take(groups.key).to_pylist(), sides, strict=True))
+
+
+def _row(kind: str, name: str, old: _Side, new: _Side, noise: _Noise) -> dict[str, Any]:
+    change = new.total_ns - old.total_ns
+    row = {"kind": kind, "name": name, "verdict": _verdict(old, new, noise), "change_ns": change}
+    for side, figures in zip(_SIDES, (old, new), strict=True):
+        row |= {f"{side}_{key}": value for key, value in figures._asdict().items()}
+        row[f"{side}_count"] = figures.calls
+    return row | {"change_share": change / old.total_ns if old.total_ns else None}
+
+
+def _verdict(old: _Side, new: _Side, noise: _Noise) -> str:
+    if old.median_ns is None or new.median_ns is None:
+        return "gone" if old.calls else "new"
+    change = new.total_ns - old.total_ns
+    if abs(change) <= old.total_ns * noise.drift:
+        return "noise"
+    variance = sum(
+        side.calls * side.variance if side.calls >= _FEWEST_SAMPLES else (side.total_ns * noise.spread) ** 2
+        for side in (old, new)
+    )
+    real = abs(change) > _ERRORS * math.sqrt(variance)
+    if not real and min(old.calls, new.calls) >= _FEWEST_SAMPLES:
+        # One slow call, such as a first step, must not hide a shift in all the others.
+        shift = (new.median_ns - old.median_ns) * (1 if change > 0 else -1)
+        error = math.hypot(*(0.93 * side.quartile_range / math.sqrt(side.calls) for side in (old, new)))
+        real = shift > max(_ERRORS * error, old.median_ns * noise.drift)
+    return "noise" if not real else "slower" if change > 0 else "faster"

@@ -1,0 +1,54 @@
+"""What to fix first: every rule's findings, the costliest on top."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pyarrow as pa
+
+from lanescope.analysis.findings import blocking, overlap, pace, starvation
+from lanescope.analysis.findings.scene import Finding, Rule, Scene, scenes
+from lanescope.analysis.scope import window_of
+from lanescope.model.trace import Trace
+from lanescope.units import count_text
+
+RULES: tuple[Rule, ...] = (*starvation.RULES, *blocking.RULES, *overlap.RULES, *pace.RULES)
+
+_MOST_OF_ONE_RULE = 5
+_SCHEMA = pa.schema(
+    {
+        **dict.fromkeys(("rule", "title", "phase", "gpu"), pa.string()),
+        "cost_ns": pa.int64(),
+        **dict.fromkeys(("message", "remedy"), pa.string()),
+        **dict.fromkeys(("start_ns", "end_ns"), pa.int64()),
+    }
+)
+
+
+def explain(
+    trace: Trace, start_ns: int | None = None, end_ns: int | None = None, *, binary: bool = False
+) -> pa.Table:
+    """`binary` spells the sizes and rates in messages in powers of 1024."""
+    alike: dict[tuple[str, str, str], list[tuple[Finding, Rule, str]]] = {}
+    for scene in scenes(trace, window_of(trace, start_ns, end_ns), binary):
+        for rule, finding in _findings(scene):
+            alike.setdefault((rule.name, scene.phase, finding.subject), []).append(
+                (finding, rule, scene.title)
+            )
+    rows = []
+    for (_, phase, _), found in alike.items():
+        # GPUs run side by side, so the time at stake is the worst one's, and not their sum.
+        finding, rule, gpu = max(found, key=lambda item: item[0].cost_ns)
+        if len(found) > 1:
+            others = count_text(len(found) - 1, "other GPU shows", "other GPUs show")
+            finding = replace(finding, message=f"{finding.message} This is {gpu}; {others} the same.")
+        numbers = {key: int(getattr(finding, key)) for key in ("cost_ns", "start_ns", "end_ns")}
+        texts = {"rule": rule.name, "title": rule.title, "remedy": rule.remedy, "message": finding.message}
+        rows.append({**numbers, **texts, "phase": phase, "gpu": gpu})
+    return pa.Table.from_pylist(sorted(rows, key=lambda row: -row["cost_ns"]), _SCHEMA)
+
+
+def _findings(scene: Scene) -> Iterator[tuple[Rule, Finding]]:
+    for rule in RULES:
+        worthwhile = [finding for finding in rule.find(scene) if finding.cost_ns >= scene.least_cost_ns]
+        for finding in sorted(worthwhile, key=lambda finding: -finding.cost_ns)[:_MOST_OF_ONE_RULE]:
+            yield rule, finding

@@ -1,0 +1,127 @@
+"""Rules for calls that hold up the host, so that the GPU runs dry."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lanescope.analysis.findings.scene import RUN, STEADY, Finding, Rule, Scene, quoted
+from lanescope.analysis.findings.starvation import stalled_gaps
+from lanescope.analysis.host import Cause, blocking_calls
+from lanescope.analysis.naming import names_matching
+from lanescope.model.trace import NONE, Trace
+from lanescope.units import count_text, rate_text, short_time, size_text
+
+_FEWEST_CALLS = 3
+_SMALL_BYTES = 64 << 10
+"""The driver takes smaller pageable copies in one piece, so pinning them gains nothing."""
+
+
+def blocked(scene: Scene, cause: Cause) -> tuple[np.ndarray, np.ndarray]:
+    """Calls, some more than once, and the idle time that each caused.
+
+    That is the idle time inside the call. A call that waited for the GPU to finish also answers for the
+    time until the next launch, as far as the host could have spent its wait on that.
+    """
+    pieces, gap = scene.pieces(cause)
+    waited = np.maximum(scene.gaps.start[gap] - scene.trace.events.start[pieces.event], 0)
+    drained = (pieces.start == scene.gaps.start[gap]) & ~stalled_gaps(scene)[gap]
+    cost = pieces.end - pieces.start + np.minimum(scene.starved_ns[gap], waited) * drained
+    kept = (gap > 0) | (not scene.is_starting)
+    return pieces.event[kept], cost[kept]
+
+
+def synchronisation(scene: Scene) -> Iterator[Finding]:
+    calls, cost = blocked(scene, Cause.SYNCHRONISATION)
+    if len(distinct := np.unique(calls)) >= _FEWEST_CALLS:
+        yield Finding(
+            f"The host synchronised {len(distinct):,} times, mostly with {_commonest(scene.trace, distinct)}, "
+            f"and the GPU then had nothing to run for {short_time(cost.sum())} in all.",
+            cost.sum(),
+            *scene.trace.times_of(calls[cost.argmax()]),
+        )
+
+
+def allocation(scene: Scene) -> Iterator[Finding]:
+    calls, cost = blocked(scene, Cause.ALLOCATION)
+    between_launches = len(np.unique(scene.pieces(Cause.ALLOCATION)[1]))
+    if scene.phase in (STEADY, RUN) and between_launches >= _FEWEST_CALLS:
+        distinct = np.unique(calls)
+        yield Finding(
+            f"{len(distinct):,} calls allocated or freed memory between launches, mostly "
+            f"{_commonest(scene.trace, distinct)}, and left the GPU idle for {short_time(cost.sum())}.",
+            cost.sum(),
+            *scene.trace.times_of(calls[cost.argmax()]),
+        )
+
+
+def pageable_copies(scene: Scene) -> np.ndarray:
+    events, copies = scene.trace.events, scene.copies
+    size = scene.trace.details.bytes[events.detail[copies]]
+    large = (size > _SMALL_BYTES) | (size == NONE)
+    return copies[names_matching(scene.trace, "Pageable")[events.name[copies]] & large]
+
+
+def synchronous_copies(scene: Scene) -> np.ndarray:
+    calls, causes = blocking_calls(scene.trace)
+    blocks = np.isin(scene.trace.events.link[scene.copies], calls[causes == Cause.BLOCKING_COPY])
+    return np.setdiff1d(scene.copies[blocks], pageable_copies(scene))
+
+
+def pageable_copy(scene: Scene) -> Iterator[Finding]:
+    if len(copies := pageable_copies(scene)):
+        yield _copy_finding(scene, copies, "pageable")
+
+
+def synchronous_copy(scene: Scene) -> Iterator[Finding]:
+    if len(copies := synchronous_copies(scene)) >= _FEWEST_CALLS:
+        yield _copy_finding(scene, copies, "synchronous")
+
+
+def _copy_finding(scene: Scene, copies: np.ndarray, sort: str) -> Finding:
+    trace, events = scene.trace, scene.trace.events
+    calls, cost = blocked(scene, Cause.BLOCKING_COPY)
+    idle = int(cost[np.isin(calls, events.link[copies])].sum())
+    length, size = events.end[copies] - events.start[copies], trace.details.bytes[events.detail[copies]]
+    took = int(length.sum())
+    message = f"{count_text(len(copies), f'{sort} copy', f'{sort} copies')} took {short_time(took)}"
+    if took and (size != NONE).all():
+        moved = int(size.sum())
+        rate = rate_text(moved * 1e9 / took, binary=scene.binary)
+        message += f" for {size_text(moved, binary=scene.binary)}, at {rate}"
+    message += f". The GPU was idle for {short_time(idle)} more while the host was blocked." if idle else "."
+    return Finding(message, took + idle, *trace.times_of(copies[length.argmax()]))
+
+
+def _commonest(trace: Trace, calls: np.ndarray) -> str:
+    return quoted(trace.names[int(np.bincount(trace.events.name[calls]).argmax())])
+
+
+RULES = (
+    Rule(
+        "synchronisation",
+        "Needless synchronisation",
+        "Synchronise only where the host needs a result, and order streams with events. In PyTorch, look for "
+        ".item(), .cpu(), printing a tensor and branching on one.",
+        synchronisation,
+    ),
+    Rule(
+        "allocation",
+        "Allocation inside the loop",
+        "Allocate once and reuse the memory, or take it from a pool such as cudaMallocAsync's.",
+        allocation,
+    ),
+    Rule(
+        "pageable-copy",
+        "Pageable copies",
+        "Copy from and to pinned memory (cudaHostAlloc; in PyTorch, pin_memory=True with non_blocking=True), "
+        "which is faster and does not block the host.",
+        pageable_copy,
+    ),
+    Rule(
+        "synchronous-copy",
+        "Synchronous copies",
+        "Use cudaMemcpyAsync with pinned memory, and wait only when the data is needed. Gather small values "
+        "on the GPU and copy them once.",
+        synchronous_copy,
+    ),
+)

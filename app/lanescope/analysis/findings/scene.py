@@ -1,0 +1,138 @@
+"""What a rule looks at: one GPU during one phase of a run."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from lanescope.analysis.gaps import Gaps, find_gaps
+from lanescope.analysis.gpus import busy_ns
+from lanescope.analysis.host import Cause, Pieces
+from lanescope.analysis.scope import Window, working_gpus
+from lanescope.analysis.steady import steady_state
+from lanescope.analysis.work import Work
+from lanescope.model.kinds import GPU_WORK, Kind
+from lanescope.model.query import Query
+from lanescope.model.trace import NONE, Trace
+from lanescope.text import short_name
+
+START_UP, STEADY, AFTER, RUN = "start-up", "steady state", "after the loop", "run"
+
+_LEAST_COST_NS = 100_000
+_LEAST_COST_SHARE = 0.02
+_LONGEST_QUOTE = 80
+
+
+@dataclass(frozen=True)
+class Finding:
+    message: str
+    cost_ns: int
+    start_ns: int
+    end_ns: int
+    subject: str = ""
+    """Tells a rule's findings apart. Those that share it on several GPUs are shown as one."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    work: Work
+    gpu: int
+    phase: str
+    window: Window
+    gaps: Gaps
+    """Those whose middle is in the phase, and that more work follows."""
+    least_cost_ns: int
+    binary: bool
+
+    @property
+    def trace(self) -> Trace:
+        return self.work.trace
+
+    @property
+    def title(self) -> str:
+        return self.trace.lanes.titles[self.gpu]
+
+    @cached_property
+    def streams(self) -> set[int]:
+        return {stream.id for stream in self.trace.lanes.children(self.gpu)}
+
+    @cached_property
+    def is_starting(self) -> bool:
+        """Whether the first gap is the wait for the GPU's very first work."""
+        first = _first_start(self.trace, self.streams)
+        return self.phase == START_UP and bool(len(self.gaps.end)) and self.gaps.end[0] <= first
+
+    @cached_property
+    def copies(self) -> np.ndarray:
+        ids = Query(*self.window, kinds=[Kind.COPY], lanes=self.streams).ids(self.trace)
+        return ids[self.trace.events.start[ids] >= self.window.start]
+
+    @cached_property
+    def gap_of_piece(self) -> np.ndarray:
+        return self.gaps.gap_of(self.gaps.pieces)
+
+    def pieces(self, *causes: Cause) -> tuple[Pieces, np.ndarray]:
+        """The idle pieces with these causes, and the gap of each."""
+        chosen = np.flatnonzero(np.isin(np.arange(len(Cause)), causes)[self.gaps.pieces.cause])
+        return self.gaps.pieces.where(chosen), self.gap_of_piece[chosen]
+
+    def time_in(self, *causes: Cause) -> np.ndarray:
+        """For each gap, how much of it has these causes."""
+        pieces, gap = self.pieces(*causes)
+        totals = np.zeros(len(self.gaps.start), np.int64)
+        np.add.at(totals, gap, pieces.end - pieces.start)
+        return totals
+
+    @cached_property
+    def host_ns(self) -> np.ndarray:
+        return self.time_in(Cause.HOST)
+
+    @cached_property
+    def starved_ns(self) -> np.ndarray:
+        """For each gap, the time that the host took to bring the next work."""
+        return self.host_ns + self.time_in(Cause.LAUNCH_LATENCY)
+
+
+class Rule(NamedTuple):
+    name: str
+    title: str
+    remedy: str
+    find: Callable[[Scene], Iterable[Finding]]
+
+
+def quoted(name: str) -> str:
+    text = short_name(name)
+    return f"“{text if len(text) <= _LONGEST_QUOTE else text[: _LONGEST_QUOTE - 1] + '…'}”"
+
+
+def scenes(trace: Trace, window: Window, binary: bool) -> Iterator[Scene]:
+    work, steady = Work(trace, window), steady_state(trace)
+    for gpu in working_gpus(trace):
+        if steady:
+            phases = {START_UP: (0, steady[0]), STEADY: steady, AFTER: (steady[1], trace.duration_ns)}
+        else:
+            first = _first_start(trace, {stream.id for stream in trace.lanes.children(gpu.id)})
+            phases = {START_UP: (0, first), RUN: (first, trace.duration_ns)}
+        gaps, busy = find_gaps(work, gpu.id, window), busy_ns(trace, gpu.id, window)
+        middles = ((gaps.start + gaps.end) // 2)[gaps.following != NONE]
+        for phase, (start, end) in phases.items():
+            part = Window(max(start, window.start), min(end, window.end))
+            if part.length > 0:
+                basis = part.length if phase == STEADY else busy
+                least = max(_LEAST_COST_NS, int(basis * _LEAST_COST_SHARE))
+                yield Scene(
+                    work, gpu.id, phase, part, _some(gaps, *middles.searchsorted(part)), least, binary
+                )
+
+
+def _some(gaps: Gaps, lo: int, hi: int) -> Gaps:
+    start, end = gaps.start[lo:hi], gaps.end[lo:hi]
+    first, last = (start[0], end[-1]) if hi > lo else (0, 0)
+    pieces = gaps.pieces.where((gaps.pieces.start >= first) & (gaps.pieces.start < last))
+    return Gaps(start, end, gaps.following[lo:hi], pieces)
+
+
+def _first_start(trace: Trace, streams: set[int]) -> int:
+    return min(int(trace.events.start[row.lo]) for row in trace.rows_with(GPU_WORK) if row.lane in streams)

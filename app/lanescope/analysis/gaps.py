@@ -1,0 +1,76 @@
+"""Finds a GPU's idle gaps, and gives every nanosecond of them to a cause."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lanescope.analysis.host import Cause, Pieces, host_activity, without_overhead
+from lanescope.analysis.scope import Window
+from lanescope.analysis.work import Work
+from lanescope.model.intervals import Intervals
+from lanescope.model.trace import NONE
+
+LONGEST_LATENCY_NS = 100_000
+"""Launched work that starts later than this was held by something that the trace does not show."""
+
+
+class Gaps(NamedTuple):
+    start: np.ndarray
+    end: np.ndarray
+    following: np.ndarray
+    """The piece of `Work` that ends each gap, or NONE after the last."""
+    pieces: Pieces
+    """They cover the gaps exactly, in no order."""
+
+    def gap_of(self, pieces: Pieces) -> np.ndarray:
+        return self.start.searchsorted(pieces.start, "right") - 1
+
+
+def find_gaps(work: Work, gpu: int, window: Window) -> Gaps:
+    order = work.under(gpu)
+    order = order[np.argsort(work.start[order], kind="stable")]
+    start = np.maximum(np.append(window.start, np.maximum.accumulate(work.end[order])), window.start)
+    end = np.minimum(np.append(work.start[order], window.end), window.end)
+    at = np.flatnonzero(end > start)
+    start, end, following = start[at], end[at], np.append(order, NONE)[at]
+
+    # After the last work there is no launch to wait for, so the last launcher answers for the gap.
+    last = following == NONE
+    piece = np.where(last, order[-1], following)
+    thread = work.thread[piece]
+    called = np.where(last, end, np.clip(work.call_start[piece], start, end))
+    returned = np.where(last, end, np.clip(work.call_end[piece], start, end))
+
+    unknown = thread == NONE
+    parts = [Pieces.of(start[unknown], end[unknown], Cause.UNKNOWN)]
+    for lane in np.flatnonzero(np.bincount(thread[~unknown])).tolist():
+        own = thread == lane
+        early = np.flatnonzero(own & (called > start))
+        parts.append(host_activity(work.trace, lane, Intervals(start[early], called[early])))
+        inside = np.flatnonzero(own & (returned > called))
+        parts += _in_the_call(work, lane, Intervals(called[inside], returned[inside]), piece[inside])
+    queued = np.flatnonzero(~unknown & (end > returned))
+    parts += _after_the_call(work, Intervals(returned[queued], end[queued]), piece[queued])
+    return Gaps(start, end, following, Pieces.joined(parts))
+
+
+def _in_the_call(work: Work, thread: int, stretches: Intervals, piece: np.ndarray) -> list[Pieces]:
+    overhead, left = without_overhead(work.trace, thread, stretches)
+    if left is not stretches:
+        piece = piece[stretches.start.searchsorted(left.start, "right") - 1]
+    cause = np.where(work.blocks[piece], np.uint8(Cause.BLOCKING_COPY), np.uint8(Cause.LAUNCH_LATENCY))
+    return [*overhead, Pieces.of(*left, cause, work.call[piece])]
+
+
+def _after_the_call(work: Work, stretches: Intervals, piece: np.ndarray) -> list[Pieces]:
+    start, end = stretches
+    awaited = work.awaited[piece]
+    released = work.end_of(awaited)
+    ready = np.maximum(work.call_end[piece], work.end_of(work.previous[piece]))
+    held = released > ready
+    overdue = np.clip(np.maximum(ready, released) + LONGEST_LATENCY_NS, start, end)
+    cause = np.where(held, np.uint8(Cause.STREAM_WAIT), np.uint8(Cause.LAUNCH_LATENCY))
+    return [
+        Pieces.of(start, overdue, cause, np.where(held, work.ids[awaited], work.call[piece])),
+        Pieces.of(overdue, end, Cause.UNKNOWN, work.ids[piece]),
+    ]

@@ -1,0 +1,204 @@
+"""What a host thread was doing during given stretches of time."""
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from lanescope.analysis.naming import RangeRole, names_matching, range_roles
+from lanescope.analysis.scope import per_trace
+from lanescope.model import intervals
+from lanescope.model.intervals import Intervals
+from lanescope.model.kinds import Kind, Track
+from lanescope.model.lanes import LaneType
+from lanescope.model.query import Query, overlapping
+from lanescope.model.trace import NONE, Row, Trace
+
+_SYNCHRONISES = r"^(?:cuda|cu|hip)(?:Device|Stream|Event|Ctx|Thread)Synchronize"
+_ALLOCATES = (
+    r"^(?:cuda|hip)(?:Malloc|Free|Host(?:Alloc|Malloc|Free|Register|Unregister))"
+    r"|^cuMem(?:Alloc|Free|HostAlloc|HostRegister|HostUnregister|Create|Release|Map|Unmap|SetAccess)"
+)
+
+
+class Cause(IntEnum):
+    """Why a GPU had nothing to run."""
+
+    HOST = 0
+    SYNCHRONISATION = 1
+    BLOCKING_COPY = 2
+    ALLOCATION = 3
+    STREAM_WAIT = 4
+    LAUNCH_LATENCY = 5
+    PROFILER = 6
+    UNKNOWN = 7
+
+    @property
+    def label(self) -> str:
+        return self.name.lower().replace("_", " ")
+
+
+class Pieces(NamedTuple):
+    """Stretches of time, each with a cause and the range or call behind it (or NONE)."""
+
+    start: np.ndarray
+    end: np.ndarray
+    cause: np.ndarray
+    event: np.ndarray
+
+    @classmethod
+    def of(
+        cls, start: np.ndarray, end: np.ndarray, cause: np.ndarray | int, event: np.ndarray | int = NONE
+    ) -> "Pieces":
+        """Leaves out the empty stretches."""
+        kept = np.flatnonzero(end > start)
+        causes, events = (np.broadcast_to(column, len(start))[kept] for column in (cause, event))
+        return cls(start[kept], end[kept], causes.astype(np.uint8), events.astype(np.intp, copy=False))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Pieces"]) -> "Pieces":
+        return cls(*map(np.concatenate, zip(cls.of(*intervals.NOTHING, Cause.HOST), *parts, strict=True)))
+
+    def where(self, chosen: np.ndarray) -> "Pieces":
+        return Pieces(*(column[chosen] for column in self))
+
+
+@per_trace
+def leaders(trace: Trace) -> np.ndarray:
+    """For each lane, the thread that it works for, else itself. The two take turns, so count as one."""
+    return np.array([lane.attrs.get("works_for", lane.id) for lane in trace.lanes], np.int32)
+
+
+@per_trace
+def blocking_calls(trace: Trace) -> tuple[np.ndarray, np.ndarray]:
+    """The API calls that can hold up their thread, ascending, and the `Cause` of each."""
+    events = trace.events
+    is_async = names_matching(trace, "Async")
+    by_name = np.zeros(len(trace.names), np.uint8)
+    by_name[names_matching(trace, _SYNCHRONISES)] = Cause.SYNCHRONISATION
+    by_name[names_matching(trace, _ALLOCATES) & ~is_async] = Cause.ALLOCATION
+    named = Query(kinds=[Kind.API], names=by_name != 0).ids(trace)
+
+    copies = Query(kinds=[Kind.COPY]).ids(trace)
+    copies = copies[events.link[copies] != NONE]
+    name, call = events.name[copies], events.link[copies]
+    # Copies between devices return at once whatever the call is named, and so do those in a graph.
+    by_call = (names_matching(trace, "^(?:cuda|cu|hip)Memcpy") & ~is_async)[events.name[call]]
+    blocks = names_matching(trace, "Pageable")[name] | (by_call & ~names_matching(trace, "DtoD|PtoP")[name])
+    copying = call[blocks & ~names_matching(trace, "Graph")[events.name[call]]]
+
+    calls = np.union1d(named, copying).astype(np.intp)
+    causes = by_name[events.name[calls]]
+    causes[causes == 0] = Cause.BLOCKING_COPY
+    return calls, causes
+
+
+def team_rows(trace: Trace, thread: int, track: Track) -> list[Row]:
+    """The rows of a leader's helpers, and then its own."""
+    team = sorted(np.flatnonzero(leaders(trace) == thread).tolist(), key=lambda lane: lane == thread)
+    return [row for lane in team for row in trace.rows_of(lane, track)]
+
+
+def overhead_rows(trace: Trace, thread: int) -> list[Row]:
+    """The profiler's work that holds up a thread: its own, and any that names no process."""
+    lanes = trace.lanes
+    calling = {lanes[row.lane].parent for row in trace.rows_with([Kind.API])}
+    return team_rows(trace, thread, Track.OVERHEAD) + [
+        row
+        for row in trace.rows_with([Kind.OVERHEAD])
+        if lanes[row.lane].parent not in calling
+        and lanes.ancestor(row.lane, LaneType.HOST) is lanes.ancestor(thread, LaneType.HOST)
+    ]
+
+
+def without_overhead(trace: Trace, thread: int, stretches: Intervals) -> tuple[list[Pieces], Intervals]:
+    """Split stretches into the profiler's pieces and the rest."""
+    pieces = []
+    for row in overhead_rows(trace, thread):
+        found, stretches = _cut(trace, stretches, _ids(trace, row, stretches), Cause.PROFILER)
+        pieces.append(found)
+    return pieces, stretches
+
+
+def host_activity(trace: Trace, thread: int, stretches: Intervals) -> Pieces:
+    """Give every nanosecond of the stretches to the one thing that best says what the thread was doing."""
+    pieces, left = without_overhead(trace, thread, stretches)
+    for ids, cause in _layers(trace, thread, stretches):
+        found, left = _cut(trace, left, ids, cause)
+        pieces.append(found)
+        if not len(left.start):
+            break
+    return Pieces.joined([*pieces, Pieces.of(*left, Cause.HOST)])
+
+
+def _layers(trace: Trace, thread: int, stretches: Intervals) -> Iterator[tuple[np.ndarray, Cause]]:
+    """Events that do not overlap, the most telling first."""
+    calls, causes = blocking_calls(trace)
+    api_rows = team_rows(trace, thread, Track.API)
+    for row in api_rows:
+        part = slice(*calls.searchsorted((row.lo, row.hi)))
+        for cause in np.unique(causes[part]).tolist():
+            yield calls[part][causes[part] == cause], Cause(cause)
+
+    layers: dict[RangeRole, list[np.ndarray]] = {role: [] for role in RangeRole}
+    all_operators: set[int] = set()
+    for row in sorted(team_rows(trace, thread, Track.RANGE), key=lambda row: row.depth):
+        lo, hi = _bounds(trace, row, stretches)
+        roles = range_roles(trace).take(trace.events.name[lo:hi])
+        for role in RangeRole:
+            # Only outermost operators are wanted, and below a row of nothing else there are none.
+            if role != RangeRole.OPERATOR or row.lane not in all_operators:
+                layers[role].append(np.flatnonzero(roles == role) + lo)
+        if (roles == RangeRole.OPERATOR).all():
+            all_operators.add(row.lane)
+    for ids in (*layers[RangeRole.ANNOTATION][::-1], *layers[RangeRole.OPERATOR]):
+        yield ids, Cause.HOST
+    for row in api_rows:
+        yield _ids(trace, row, stretches), Cause.HOST
+    for ids in layers[RangeRole.FRAME][::-1]:
+        yield ids, Cause.HOST
+
+
+def _bounds(trace: Trace, row: Row, stretches: Intervals) -> tuple[int, int]:
+    if not len(stretches.start):
+        return row.lo, row.lo
+    return overlapping(trace, row, int(stretches.start[0]), int(stretches.end[-1]))
+
+
+def _ids(trace: Trace, row: Row, stretches: Intervals) -> np.ndarray:
+    return np.arange(*_bounds(trace, row, stretches))
+
+
+def _cut(trace: Trace, stretches: Intervals, ids: np.ndarray, cause: Cause) -> tuple[Pieces, Intervals]:
+    """The parts of the stretches that the events cover, and the parts that are left."""
+    if not len(ids) or not len(stretches.start):
+        return Pieces.joined([]), stretches
+    start, end = trace.events.start[ids], trace.events.end[ids]
+    if len(ids) < len(stretches.start):
+        event, stretch = _overlaps(Intervals(start, end), stretches)
+    else:
+        stretch, event = _overlaps(stretches, Intervals(start, end))
+    covered = Pieces.of(
+        np.maximum(start[event], stretches.start[stretch]),
+        np.minimum(end[event], stretches.end[stretch]),
+        cause,
+        ids[event],
+    )
+    # A covered part ends what is left before it, and starts what is left after it.
+    starts, ends = (
+        np.concatenate((stretches.start, covered.end)),
+        np.concatenate((stretches.end, covered.start)),
+    )
+    starts.sort(kind="stable")
+    ends.sort(kind="stable")
+    left = np.flatnonzero(ends > starts)
+    return covered, Intervals(starts[left], ends[left])
+
+
+def _overlaps(few: Intervals, many: Intervals) -> tuple[np.ndarray, np.ndarray]:
+    """The index pairs of the intervals that overlap."""
+    first = many.end.searchsorted(few.start, "right")
+    counts = np.maximum(many.start.searchsorted(few.end, "left") - first, 0)
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) + (first - np.cumsum(counts) + counts)[owner]

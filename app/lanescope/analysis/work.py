@@ -1,0 +1,109 @@
+"""GPU work stream by stream, with the launch behind each piece and what it had to wait for."""
+
+from functools import cached_property
+
+import numpy as np
+
+from lanescope.analysis.host import Cause, blocking_calls, leaders
+from lanescope.analysis.scope import Window
+from lanescope.model.kinds import GPU_WORK
+from lanescope.model.query import overlapping
+from lanescope.model.trace import NONE, Trace
+
+NEVER = -(2**62)
+
+
+class Work:
+    """The work in a window, and on each stream the neighbours outside it. Columns share one index."""
+
+    def __init__(self, trace: Trace, window: Window) -> None:
+        self.trace = trace
+        by_stream: dict[int, list[np.ndarray]] = {}
+        for row in trace.rows_with(GPU_WORK):
+            lo, hi = overlapping(trace, row, *window)
+            by_stream.setdefault(row.lane, []).append(np.arange(max(lo - 1, row.lo), min(hi + 1, row.hi)))
+        self.streams: dict[int, slice] = {}
+        parts, count = [np.empty(0, np.intp)], 0
+        for stream, rows in by_stream.items():
+            ids = np.concatenate(rows)
+            parts.append(ids[np.argsort(trace.events.start[ids], kind="stable")] if len(rows) > 1 else ids)
+            self.streams[stream] = slice(count, count + len(ids))
+            count += len(ids)
+        self.ids = np.concatenate(parts)
+        self.start, self.end = trace.events.start[self.ids], trace.events.end[self.ids]
+        self.call = trace.events.link[self.ids].astype(np.intp)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def under(self, lane: int) -> np.ndarray:
+        """The work of a stream, a GPU, a process or a host."""
+        lanes = self.trace.lanes
+        owned = {lane, *(child.id for child in lanes.descendants(lane))}
+        parts = [
+            np.arange(part.start, part.stop)
+            for stream, part in self.streams.items()
+            if stream in owned or lanes[stream].process == lane
+        ]
+        return np.concatenate([np.empty(0, np.intp), *parts])
+
+    @cached_property
+    def call_start(self) -> np.ndarray:
+        return np.where(self.call == NONE, NEVER, self.trace.events.start[self.call])
+
+    @cached_property
+    def call_end(self) -> np.ndarray:
+        return np.where(self.call == NONE, NEVER, self.trace.events.end[self.call])
+
+    @cached_property
+    def thread(self) -> np.ndarray:
+        """The leader of the thread that launched each piece, or NONE."""
+        return np.where(self.call == NONE, NONE, leaders(self.trace)[self.trace.lanes_of(self.call)])
+
+    @cached_property
+    def blocks(self) -> np.ndarray:
+        """Whether the piece is a copy that its call blocks on."""
+        calls, causes = blocking_calls(self.trace)
+        return np.isin(self.call, calls[causes == Cause.BLOCKING_COPY], kind="table")
+
+    @cached_property
+    def previous(self) -> np.ndarray:
+        """The piece before each one on its stream, or NONE."""
+        previous = np.arange(len(self)) - 1
+        previous[[part.start for part in self.streams.values()]] = NONE
+        return previous
+
+    @cached_property
+    def awaited(self) -> np.ndarray:
+        """The piece on another stream that held each one back longest, or NONE."""
+        waits = self.trace.waits
+        waits = waits[(waits["waiter"] != NONE) & (waits["source"] != NONE)]
+        start = self.trace.events.start
+        held = self._launched_from(waits["waiter"], start[waits["call"]], 0)
+        recorded_at = start[np.where(waits["record"] == NONE, waits["call"], waits["record"])]
+        source = self._launched_from(waits["source"], recorded_at, -1)
+        known = np.flatnonzero((held != NONE) & (source != NONE))
+        known = known[self.start[source[known]] < self.start[held[known]]]
+        latest = np.full(len(self), NEVER)
+        np.maximum.at(latest, held[known], self.end[source[known]])
+        known = known[self.end[source[known]] == latest[held[known]]]
+        awaited = np.full(len(self), NONE, np.intp)
+        awaited[held[known]] = source[known]
+        return awaited
+
+    def end_of(self, pieces: np.ndarray) -> np.ndarray:
+        return np.where(pieces == NONE, NEVER, self.end[pieces])
+
+    def last_ended(self, among: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """For each time, the piece that ended most recently, or NONE."""
+        among = among[np.argsort(self.end[among], kind="stable")]
+        return np.append(among, NONE)[self.end[among].searchsorted(times, "right") - 1]
+
+    def _launched_from(self, streams: np.ndarray, times: np.ndarray, step: int) -> np.ndarray:
+        """The first piece launched on each stream from a time on, moved by `step`."""
+        found = np.full(len(streams), NONE, np.intp)
+        for stream in self.streams.keys() & set(np.unique(streams).tolist()):
+            part, asked = self.streams[stream], streams == stream
+            at = np.maximum.accumulate(self.call_start[part]).searchsorted(times[asked]) + part.start + step
+            found[asked] = np.where((at >= part.start) & (at < part.stop), at, NONE)
+        return found
