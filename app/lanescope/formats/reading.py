@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from lanescope.errors import LanescopeError
-from lanescope.formats import lanes_file
+from lanescope.formats import lanes_file, spool
 from lanescope.formats.source import Source
 from lanescope.model.trace import Trace
 from lanescope.progress import Progress, silent
@@ -15,6 +15,8 @@ from lanescope.progress import Progress, silent
 def read_trace(path: Path, progress: Progress = silent, *, verify: bool = True) -> Trace:
     """Every failure is a `LanescopeError` that names the file. `verify` is for `.lanes` checksums."""
     try:
+        if spool.is_spool(path):
+            return spool.read(path, progress)
         source = Source(path)
         head = source.head()
         if lanes_file.is_lanes(head):
