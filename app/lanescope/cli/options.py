@@ -29,6 +29,15 @@ class Align(StrEnum):
     NONE = "none"
 
 
+class Units(StrEnum):
+    DECIMAL = "decimal"
+    BINARY = "binary"
+
+
+UnitsOption = Annotated[
+    Units,
+    typer.Option("--units", envvar="LANESCOPE_UNITS", help="GB/s (10^9 bytes) or GiB/s (2^30), in text."),
+]
 Files = Annotated[
     list[Path],
     typer.Argument(metavar="FILE...", readable=False, help="Traces, or a folder of them: one timeline."),
