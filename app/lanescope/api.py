@@ -1,15 +1,22 @@
 """`lanescope.open`, and the trace that it returns."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
+from lanescope.analysis.clocks import clock_table
+from lanescope.analysis.diff import Span, diff
+from lanescope.analysis.findings import explain
 from lanescope.analysis.listing import event_table, make_query, trace_info
+from lanescope.analysis.reports import run_query
+from lanescope.analysis.steady import steady_state
 from lanescope.formats.opening import open_traces
 from lanescope.model import trace as model
+
+File = str | os.PathLike[str]
 
 
 class Trace:
@@ -35,10 +42,59 @@ class Trace:
         query = make_query(self._trace, start_ns, end_ns, kind, name, lane)
         return event_table(self._trace, query.ids_by_start(self._trace))
 
+    def stats(
+        self,
+        report: str = "kernels",
+        start_ns: int | None = None,
+        end_ns: int | None = None,
+        kind: str | Iterable[str] | None = None,
+        *,
+        name: str | None = None,
+        lane: str | None = None,
+    ) -> pa.Table:
+        """A report of `lanescope stats`. Its notes are in the schema's metadata, under `notes`."""
+        table, notes = run_query(
+            self._trace, report, make_query(self._trace, start_ns, end_ns, kind, name, lane)
+        )
+        return table.replace_schema_metadata({"notes": "\n".join(notes)})
+
+    def explain(self, start_ns: int | None = None, end_ns: int | None = None) -> pa.Table:
+        """What to fix, the costliest first."""
+        return explain(self._trace, start_ns, end_ns)
+
+    def steady_state(self) -> tuple[int, int] | None:
+        """The start and end of the main loop without its warm-up; None where nothing repeats."""
+        return steady_state(self._trace)
+
+    def diff(
+        self, after: "Trace", *, before_range: Span | None = None, after_range: Span | None = None
+    ) -> pa.Table:
+        """What changed from this run to another, the largest change first."""
+        return diff(self._trace, after._trace, before_range or (None, None), after_range or (None, None))
+
+    def clocks(self) -> pa.Table:
+        """Each clock's offset, drift and uncertainty."""
+        return clock_table(self._trace)
+
     def __repr__(self) -> str:
         return f"<lanescope.Trace of {self._trace.event_count:,} events over {self._trace.duration_ns:,} ns>"
 
 
-def open(*paths: str | os.PathLike[str]) -> Trace:
-    """Open a trace in any format that Lanescope reads. Several files, or a folder, make one timeline."""
-    return Trace(open_traces([Path(path) for path in paths]))
+def open(
+    *paths: File | Iterable[File], align: str = "auto", offsets: Mapping[File, int] | None = None
+) -> Trace:
+    """Open a trace in any format that Lanescope reads. Several files, or a folder, make one timeline.
+
+    `align` is auto, wall, collectives or none. `offsets` holds nanoseconds to add to a file's times.
+    """
+    by_file = {os.fspath(file): offset for file, offset in (offsets or {}).items()}
+    return Trace(open_traces(_files(paths), align=align, offsets=by_file))
+
+
+def _files(paths: Iterable[File | Iterable[File]]) -> list[Path]:
+    files = [
+        Path(file) for path in paths for file in ([path] if isinstance(path, str | os.PathLike) else path)
+    ]
+    if not files:
+        raise TypeError("give at least one file or folder")
+    return files

@@ -87,7 +87,7 @@ def _walk(trace: Trace, window: Window) -> list[_Links]:
     started, call = stops(work.start, window.end), stops(work.call, NONE)
     # Each stop is six stretches, most of them empty. Pushing each edge up to the last keeps them in order.
     edges = np.empty((6, len(started)), np.int64)
-    edges[0] = np.append(window.start, work.end[dependencies.unaliased(path, last)])
+    edges[0] = np.append(window.start, work.end[path])
     edges[1] = np.where(by_host, waits.end[wait], NEVER)
     edges[2] = np.where(by_host, stops(work.call_start, window.end), NEVER)
     edges[3] = np.where(by_host, stops(work.call_end, window.end), NEVER)

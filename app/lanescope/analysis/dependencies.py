@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from lanescope.analysis.host import Cause, blocking_calls, leaders
-from lanescope.analysis.naming import names_matching
+from lanescope.analysis.host import Cause, leaders, waiting_calls
 from lanescope.analysis.scope import working_gpus
 from lanescope.analysis.work import NEVER, Work
 from lanescope.model.lanes import LaneType
@@ -21,9 +20,7 @@ class HostWaits:
 
     def __init__(self, work: Work) -> None:
         trace, events = work.trace, work.trace.events
-        calls, causes = blocking_calls(trace)
-        waiting = (causes != Cause.ALLOCATION) | names_matching(trace, "Free")[events.name[calls]]
-        calls, causes = calls[waiting], causes[waiting]
+        calls, causes = waiting_calls(trace)
         lanes, start, end = trace.lanes_of(calls), events.start[calls], events.end[calls]
 
         awaited = np.full(len(calls), NONE, np.intp)
@@ -85,9 +82,6 @@ class Dependencies:
         launches = np.flatnonzero(self.by_launch)
         self.wait[launches] = waits.before(work.thread[launches], work.call_start[launches])
         self.before[launches] = waits.work[self.wait[launches]]
-
-    def unaliased(self, path: np.ndarray, last: int) -> np.ndarray:
-        return path
 
     def chain_to(self, last: int, since: int) -> np.ndarray:
         """The pieces that lead to one, in order, as far back as a time."""

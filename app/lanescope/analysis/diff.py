@@ -1,6 +1,7 @@
 """What changed between two runs, with noise told from change."""
 
 import math
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,6 +78,14 @@ def diff(
         rows += [_row(kind, key, old.get(key, _Side()), new.get(key, _Side()), noise) for key in old | new]
     rows.sort(key=lambda row: (-abs(row["change_ns"]), row["name"]))
     return pa.Table.from_pylist(rows, _SCHEMA)
+
+
+def summary(changes: pa.Table) -> str:
+    if not len(changes):
+        return "Neither run has kernels, copies or ranges to compare."
+    verdicts = Counter(changes["verdict"].to_pylist())
+    counts = ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in ("slower", "faster", "new", "gone"))
+    return f"{counts}; {verdicts['noise']:,} within noise. Change share is of the total before."
 
 
 def regressions(changes: pa.Table, limit: float) -> list[str]:

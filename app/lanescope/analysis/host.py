@@ -94,6 +94,13 @@ def blocking_calls(trace: Trace) -> tuple[np.ndarray, np.ndarray]:
     return calls, causes
 
 
+def waiting_calls(trace: Trace) -> tuple[np.ndarray, np.ndarray]:
+    """The blocking calls that wait for GPU work. Freeing memory does; allocating it does not."""
+    calls, causes = blocking_calls(trace)
+    waits = (causes != Cause.ALLOCATION) | names_matching(trace, "Free")[trace.events.name[calls]]
+    return calls[waits], causes[waits]
+
+
 def team_rows(trace: Trace, thread: int, track: Track) -> list[Row]:
     """The rows of a leader's helpers, and then its own."""
     team = sorted(np.flatnonzero(leaders(trace) == thread).tolist(), key=lambda lane: lane == thread)

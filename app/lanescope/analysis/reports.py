@@ -12,12 +12,13 @@ from lanescope.analysis.gpus import gpus_report
 from lanescope.analysis.idle import idle_report
 from lanescope.analysis.launches import launches_report
 from lanescope.analysis.listing import arrow_strings
+from lanescope.analysis.ranks import ranks_report
 from lanescope.analysis.scope import Report, window_of
 from lanescope.errors import LanescopeError
 from lanescope.model.query import Query
 from lanescope.model.trace import Trace
 
-__all__ = ["REPORTS", "Report", "occurrences", "run_query", "run_report"]
+__all__ = ["REPORTS", "Report", "check_filters", "occurrences", "report_type", "run_query", "run_report"]
 
 _EVERY_FILTER = ("kind", "name", "lane")
 
@@ -28,6 +29,12 @@ class ReportType(NamedTuple):
     run: Callable[[Trace, Query], Report]
     filters: tuple[str, ...] = _EVERY_FILTER
     """Those that have a meaning for it, besides the range."""
+    is_timed: bool = False
+    """Whether a row's start and end are worth printing, besides being where it leads."""
+
+
+def _ranks_report(trace: Trace, query: Query) -> Report:
+    return Report(*ranks_report(trace, query.start_ns, query.end_ns))
 
 
 REPORTS = {
@@ -38,11 +45,16 @@ REPORTS = {
     ),
     "ranges": ReportType("Ranges", "CPU time of each range, beside its GPU time.", summaries.ranges_report),
     "gpus": ReportType("GPUs", "How busy each GPU was, and how much overlapped.", gpus_report, ("lane",)),
-    "idle": ReportType("Idle time", "Why each GPU had nothing to run.", idle_report, ("lane",)),
+    "idle": ReportType("Idle time", "Why each GPU had nothing to run.", idle_report, ("lane",), True),
     "launches": ReportType("Launches", "Call time, queue delay and run time.", launches_report),
     "critical-path": ReportType(
-        "Critical path", "The work and waits that set the length of the range.", critical_path_report, ()
+        "Critical path",
+        "The work and waits that set the length of the range.",
+        critical_path_report,
+        (),
+        True,
     ),
+    "ranks": ReportType("Ranks", "Waiting and transfer in each collective.", _ranks_report, (), True),
 }
 
 
@@ -58,12 +70,16 @@ def run_report(trace: Trace, name: str, start_ns: int | None = None, end_ns: int
 
 def run_query(trace: Trace, name: str, query: Query) -> Report:
     """A report on the events that a query lets through."""
-    report = report_type(name)
+    check_filters(name, kind=query.kinds, name=query.names, lane=query.lanes)
     window_of(trace, query.start_ns, query.end_ns)
-    for label, value in zip(_EVERY_FILTER, (query.kinds, query.names, query.lanes), strict=True):
-        if value is not None and label not in report.filters:
-            raise LanescopeError(f"the {name} report cannot be filtered by {label}")
-    return report.run(trace, query)
+    return REPORTS[name].run(trace, query)
+
+
+def check_filters(report: str, /, **filters: object) -> None:
+    allowed = report_type(report).filters
+    for label, value in filters.items():
+        if value is not None and label not in allowed:
+            raise LanescopeError(f"the {report} report cannot be filtered by {label}")
 
 
 def occurrences(

@@ -1,0 +1,69 @@
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lanescope.cli import options
+from lanescope.cli.options import Align, Format
+from lanescope.errors import LanescopeError
+from lanescope.text import printable
+
+_REGRESSION_STATUS = 3
+_HIDDEN = [f"{side}_{key}_ns" for side in ("before", "after") for key in ("start", "end", "median")]
+
+
+def command(
+    before: Annotated[Path, typer.Argument(metavar="BEFORE", readable=False, help="A trace, or a folder.")],
+    after: Annotated[
+        Path, typer.Argument(metavar="AFTER", readable=False, help="The same after the change.")
+    ],
+    fail_above: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PERCENT", help="Exit with status 3 if anything is slower by more than this, such as 5%."
+        ),
+    ] = None,
+    steady: Annotated[bool, typer.Option("--steady", help="Leave out each run's start-up and end.")] = False,
+    time_range: options.RangeOption = None,
+    kind: options.KindOption = None,
+    name: options.NameOption = None,
+    lane: options.LaneOption = None,
+    output: options.FormatOption = Format.TABLE,
+    align: options.AlignOption = Align.AUTO,
+) -> None:
+    """Show what changed between two runs, the largest change first."""
+    from lanescope.analysis.diff import diff, regressions, summary
+    from lanescope.analysis.listing import parse_kinds
+    from lanescope.analysis.steady import steady_state
+    from lanescope.cli.answers import print_answer
+
+    limit, span = _share_of(fail_above), options.range_of(time_range)
+    with options.usage_of("--kind"):
+        parse_kinds(kind)
+    if steady and time_range is not None:
+        raise typer.BadParameter("give --steady or --range, not both")
+    traces = [options.load([file], align, None) for file in (before, after)]
+    spans = [span, span]
+    for side, file in enumerate((before, after) if steady else ()):
+        if (found := steady_state(traces[side])) is None:
+            raise LanescopeError(f"{file}: nothing repeats in it, so it has no steady state")
+        spans[side] = found
+    changes = diff(traces[0], traces[1], spans[0], spans[1], name=name, lane=lane, kinds=kind)
+    print_answer(changes, [summary(changes)], output, hidden=_HIDDEN)
+    if limit is None:
+        return
+    found_worse = regressions(changes, limit)
+    for text in found_worse:
+        print(f"regression: {printable(text)}", file=sys.stderr)
+    if found_worse:
+        raise typer.Exit(_REGRESSION_STATUS)
+
+
+def _share_of(text: str | None) -> float | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"\s*(\d{1,9}\.?\d*|\.\d+)\s*%?\s*", text)):
+        raise typer.BadParameter(f"{text!r} is not a percentage, such as 5%", param_hint="--fail-above")
+    return float(match[1]) / 100

@@ -1,0 +1,52 @@
+from typing import Any
+
+from lanescope.cli import options
+from lanescope.cli.options import Align, Format, Units
+from lanescope.units import exact_time, short_time
+
+_INDENT = "   "
+
+
+def command(
+    files: options.Files,
+    time_range: options.RangeOption = None,
+    output: options.FormatOption = Format.TABLE,
+    units: options.UnitsOption = Units.DECIMAL,
+    align: options.AlignOption = Align.AUTO,
+    offset: options.OffsetOption = None,
+) -> None:
+    """Rank what cost the most, with its evidence and the usual remedy."""
+    from lanescope.analysis.findings import explain
+    from lanescope.analysis.scope import window_of, working_gpus
+    from lanescope.cli.tables import print_table
+
+    start_ns, end_ns = options.range_of(time_range)
+    trace = options.load(files, align, offset)
+    findings = explain(trace, start_ns, end_ns, binary=units == Units.BINARY)
+    if output != Format.TABLE:
+        print_table(findings, output)
+    elif len(findings):
+        _print_findings(findings.to_pylist())
+    elif working_gpus(trace):
+        print(f"No rule found anything to fix in {window_of(trace, start_ns, end_ns)}.")
+    else:
+        print("There is no GPU work to explain.")
+
+
+def _print_findings(findings: list[dict[str, Any]]) -> None:
+    from lanescope.cli.answers import wrapped
+
+    remedied = set()
+    for place, finding in enumerate(findings, 1):
+        if place > 1:
+            print()
+        print(f"{place}. {finding['title']}: {short_time(finding['cost_ns'])} at stake ({finding['phase']})")
+        print(wrapped(finding["message"], _INDENT))
+        if finding["rule"] not in remedied:
+            remedied.add(finding["rule"])
+            print(wrapped(f"Remedy: {finding['remedy']}", _INDENT))
+        print(f"{_INDENT}See it: --range {_as_typed(finding['start_ns'])}:{_as_typed(finding['end_ns'])}")
+
+
+def _as_typed(ns: int) -> str:
+    return exact_time(ns, trim=True).replace(" ", "").replace(",", "").replace("µ", "u")
