@@ -73,8 +73,11 @@ class Tally:
             elif gap > _MILLISECOND_NS:
                 lost |= at_zero & (end == 0) & (kinds <= Kind.MEMSET)
         for which, count in enumerate(np.bincount(kinds[lost])):
-            self.add("Left out {} with no usable time.", f"{Kind(which).label} event", count)
+            self.untimed(f"{Kind(which).label} event", count)
         return ~lost
+
+    def untimed(self, noun: str, count: int | np.integer) -> None:
+        self.add("Left out {} with no usable time.", noun, count)
 
     def unclosed(self, count: int | np.integer) -> None:
         self.add("Found no end for {}; each runs to the end of the trace.", "range", count)

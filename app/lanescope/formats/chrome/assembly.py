@@ -53,7 +53,8 @@ class Assembly:
         progress("Placing", 0.4)
         self._place(kept)
         self._add_arrows(tails, heads)
-        self._add_samples()
+        for (pid, _, name), time, value in self._gathered.usable_samples():
+            builder.add_samples(self._places.counter(pid, name), time, value)
         for block in scratch.blocks(0, len(kept)):
             progress("Placing", 0.6 + 0.4 * block.start / len(kept))
             rows = rows_of(rows_of(spans, block), kept[block])
@@ -214,16 +215,6 @@ class Assembly:
             from_ns=tails["start"][found],
             to_ns=heads["start"][found],
         )
-
-    def _add_samples(self) -> None:
-        for (pid, _, name), parts in self._gathered.samples.items():
-            for time, value in parts:
-                usable = time != MISSING
-                self._tally.add(
-                    "Left out {} with no usable time or value.", "counter sample", (~usable).sum()
-                )
-                if usable.any():
-                    self._builder.add_samples(self._places.counter(pid, name), time[usable], value[usable])
 
 
 def _is_complete(site: Site) -> bool:

@@ -1,6 +1,7 @@
 """Joins the parts of a file. Events can be placed only after the last, as names may come at the end."""
 
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ class Gathered:
         self.flows = GrowingTable(**_POINT)
         self.records = GrowingTable(row=np.int64, id=np.int64)
         """For the spans that wait for a CUDA event, the correlation id of the call that recorded it."""
-        self.samples: dict[Series, list[tuple[np.ndarray, np.ndarray]]] = {}
+        self._samples: dict[Series, list[tuple[np.ndarray, np.ndarray]]] = {}
         self.metadata: list[tuple[Any, Any, Any, dict[str, Any]]] = []
 
     @property
@@ -66,7 +67,7 @@ class Gathered:
         self._edge_args.append(part.edge_args)
         self.flows.add(part.flows)
         for series, samples in part.samples.items():
-            self.samples.setdefault(series, []).append(samples)
+            self._samples.setdefault(series, []).append(samples)
         self.metadata += part.metadata
         self._unsupported += part.unsupported
 
@@ -77,6 +78,16 @@ class Gathered:
         sentence = f"Left out {{}} of types that have no place on a timeline (ph {phases})."
         self._tally.add(sentence, "event", self._unsupported.total())
         return self._spans.finish()
+
+    def usable_samples(self) -> Iterator[tuple[Series, np.ndarray, np.ndarray]]:
+        for series, parts in self._samples.items():
+            for time, value in parts:
+                usable = time != MISSING
+                self._tally.add(
+                    "Left out {} with no usable time or value.", "counter sample", (~usable).sum()
+                )
+                if usable.any():
+                    yield series, time[usable], value[usable]
 
     def _add_spans(self, spans: Table, args: Strings) -> None:
         # Text of two bytes at most is `{}`, which needs no entry.
@@ -97,7 +108,7 @@ class Gathered:
         is_async = np.array([key.ph in ASYNC for key in sites])[site]
         pid, tid, cat = (Numbering().of(str(key[field]) for key in sites)[site] for field in (2, 3, 1))
         free = edges["start"] != MISSING
-        self._tally.add("Left out {} with no usable time.", "begin or end event", (~free).sum())
+        self._tally.untimed("begin or end event", (~free).sum())
         closer = np.full(len(site), NONE)
         # An async span is told by its id. Its end mostly has its name and process too, but need not.
         for eligible, group in (

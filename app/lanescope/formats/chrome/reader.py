@@ -4,6 +4,7 @@ import re
 from contextlib import closing
 
 from lanescope.errors import LanescopeError
+from lanescope.formats.chrome import own
 from lanescope.formats.chrome.assembly import Assembly
 from lanescope.formats.chrome.gathering import Gathered
 from lanescope.formats.chrome.header import Header
@@ -51,7 +52,12 @@ def _fill(builder: TraceBuilder, source: Source, progress: Progress) -> None:
         if not (is_object or any(site.ph for site in gathered.sites)) and stream.unreadable:
             raise LanescopeError("it is JSON, but not a trace: nothing in its list is a trace event")
         stream.report(builder)
-    Assembly(builder, tally, Header(members), gathered, gathered.finish_spans(progress)).run(progress)
+    header, spans = Header(members), gathered.finish_spans(progress)
+    facts = header.get(own.KEY, own.Facts)
+    if facts and facts.fit(gathered):
+        own.restore(builder, tally, facts, gathered, spans)
+    else:
+        Assembly(builder, tally, header, gathered, spans).run(progress)
     tally.report(builder)
 
 

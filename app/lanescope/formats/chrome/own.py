@@ -1,0 +1,88 @@
+"""What our own Chrome JSON says beyond the format, so that it reads back as the trace that it was."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from msgspec import Meta, Struct
+
+from lanescope.formats.chrome.events import CATEGORY_OF_KIND, LAUNCH_FLOWS
+from lanescope.formats.chrome.flows import arrows_of
+from lanescope.formats.chrome.gathering import Gathered
+from lanescope.formats.columns import MISSING, Table, rows_of
+from lanescope.formats.conventions import Tally
+from lanescope.model.builder import LIFETIME, TraceBuilder
+from lanescope.model.kinds import Kind
+from lanescope.model.lanes import Lane
+from lanescope.model.trace import NONE
+
+KEY = "lanescope"
+FIRST_TID = 1
+"""Viewers take 0 for the idle thread. A pid is the tid of its process's or GPU's lane."""
+_KIND_OF_CATEGORY: dict[Any, Kind] = {category: kind for kind, category in CATEGORY_OF_KIND.items()}
+_Time = Annotated[int, Meta(gt=-(2**62), lt=2**62)]
+_Id = Annotated[int, Meta(ge=NONE, lt=2**31)]
+
+
+class Facts(Struct, tag_field="version", tag=1):
+    origin_ns: _Time
+    origin_unix_ns: _Time | None
+    warnings: list[str]
+    meta: dict[str, Any]
+    lanes: list[Lane]
+    thread_lanes: list[int]
+    waits: list[tuple[_Id, _Id, _Id, _Id]]
+
+    def fit(self, gathered: Gathered) -> bool:
+        """False where another tool has changed the file, which is then read like anyone else's."""
+        lanes, tids = range(len(self.lanes)), range(FIRST_TID, FIRST_TID + len(self.thread_lanes))
+        sites = [site for site in gathered.sites if site.ph not in ("M", None)]
+        return (
+            all(lane.parent is None or 0 <= lane.parent < at for at, lane in enumerate(self.lanes))
+            and all(lane.process is None or lane.process in lanes for lane in self.lanes)
+            and all(type(lane.attrs.get(key, 0)) is int for lane in self.lanes for key in LIFETIME)
+            and all(lane in lanes for lane in self.thread_lanes)
+            and all(max(wait[2:]) < len(lanes) for wait in self.waits)
+            and all(type(site.tid) is int and site.tid in tids for site in sites)
+            and all(site.ph in ("C", "s", "f") or site.cat in _KIND_OF_CATEGORY for site in sites)
+        )
+
+
+def restore(builder: TraceBuilder, tally: Tally, facts: Facts, gathered: Gathered, spans: Table) -> None:
+    origin, sites = facts.origin_ns, gathered.sites
+    builder.warnings[:0], builder.meta = facts.warnings, facts.meta
+    if facts.origin_unix_ns is not None:
+        builder.unix_offset_ns = facts.origin_unix_ns - origin
+    for lane in facts.lanes:
+        lane.attrs.pop("works_for", None)
+        lane.attrs.update({key: lane.attrs[key] + origin for key in LIFETIME if key in lane.attrs})
+        builder.lanes.append(lane)
+    lane_of: dict[Any, int] = dict(enumerate(facts.thread_lanes, FIRST_TID))
+    lanes = np.array([lane_of.get(site.tid, NONE) for site in sites], np.int32)
+    kinds = np.array([_KIND_OF_CATEGORY.get(site.cat, Kind.RANGE) for site in sites], np.uint8)
+
+    timed = (spans["start"] != MISSING) & (spans["end"] != MISSING)
+    tally.untimed("event", (~timed).sum())
+    spans = spans if timed.all() else rows_of(spans, timed)
+    builder.add(
+        kind=kinds[spans["site"]],
+        lane=lanes[spans["site"]],
+        name=spans["name"],
+        start=spans["start"] + origin,
+        end=spans["end"] + origin,
+        detail=spans["detail"],
+        key=spans["id"],
+    )
+    call, record, source, waiter = np.array(facts.waits, np.int64).reshape(-1, 4).T
+    builder.add_waits(call=call, record=record, source=source, waiter=waiter)
+
+    points = gathered.flows.finish()
+    is_launch = np.array([site.cat in LAUNCH_FLOWS for site in sites], bool)
+    tails, heads = arrows_of(rows_of(points, ~is_launch[points["site"]]), sites)
+    builder.add_flows(
+        from_lane=lanes[tails["site"]],
+        to_lane=lanes[heads["site"]],
+        from_ns=tails["start"] + origin,
+        to_ns=heads["start"] + origin,
+    )
+    for (_, tid, _), time, value in gathered.usable_samples():
+        builder.add_samples(lane_of[tid], time + origin, value)

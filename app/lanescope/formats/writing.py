@@ -1,0 +1,77 @@
+"""Writes a trace in the format that the file's extension names."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from lanescope.atomic import atomic_write
+from lanescope.errors import LanescopeError
+from lanescope.formats import lanes_file
+from lanescope.model.query import Query
+from lanescope.model.rebuild import crop
+from lanescope.model.trace import Trace
+from lanescope.progress import Progress, silent
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+EXTENSIONS = (".lanes", ".json", ".json.gz", ".csv", ".parquet")
+
+
+def extension_of(path: Path) -> str:
+    for extension in EXTENSIONS:
+        if path.name.lower().endswith(extension):
+            return extension
+    raise LanescopeError(f"{path}: the name must end in {', '.join(EXTENSIONS[:-1])} or {EXTENSIONS[-1]}")
+
+
+def write_trace(
+    trace: Trace,
+    path: Path,
+    *,
+    start_ns: int | None = None,
+    end_ns: int | None = None,
+    compressed: bool = False,
+    progress: Progress = silent,
+) -> None:
+    """Write the events that overlap a range, replacing `path` only once all is written.
+
+    A table keeps the trace's times and ids. Any other file is a trace with an origin of its own.
+    `compressed` is for `.lanes`: the other formats' extensions settle that.
+    """
+    extension = extension_of(path)
+    if extension in (".csv", ".parquet"):
+        from lanescope.formats.table_text import write_csv
+
+        write_tables = write_csv if extension == ".csv" else _write_parquet
+        with atomic_write(path) as file:
+            write_tables(_event_tables(trace, Query(start_ns, end_ns), progress), file)
+        return
+    if start_ns is not None or end_ns is not None:
+        trace = crop(trace, start_ns, end_ns, progress)
+    if extension == ".lanes":
+        lanes_file.write(trace, path, compressed=compressed, progress=progress)
+    else:
+        from lanescope.formats.chrome import writer
+
+        writer.write(trace, path, gzipped=extension == ".json.gz", progress=progress)
+
+
+def _event_tables(trace: Trace, query: Query, progress: Progress) -> Iterator["pa.Table"]:
+    from lanescope.analysis.listing import event_tables
+
+    ids, done = query.ids_by_start(trace), 0
+    for table in event_tables(trace, ids):
+        progress("Writing", done / max(len(ids), 1))
+        done += len(table)
+        yield table
+
+
+def _write_parquet(tables: Iterator["pa.Table"], file: BinaryIO) -> None:
+    from pyarrow.parquet import ParquetWriter
+
+    first = next(tables)
+    with ParquetWriter(file, first.schema, compression="zstd") as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)
