@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import signal
+import statistics
 import subprocess
 import sys
 import time
@@ -81,3 +82,28 @@ def eventually(check, seconds=60):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return result
+
+
+def check_pipeline(run):
+    """What tests/gpu/programs/pipeline.py is known to do."""
+    spins = {"stage_spin": (60, 300), "graph_node": (30, 50), "worker_spin": (7, 100), "joiner": (20, 20)}
+    assert run.names("kernel") == {name: count for name, (count, _) in spins.items()}
+    for name, (_, microseconds) in spins.items():
+        median_ns = statistics.median(kernel["duration_ns"] for kernel in run.events("kernel", name))
+        assert abs(median_ns - 1000 * microseconds) <= 3000
+    assert run.names("copy") == {
+        "Memcpy HtoD (Pinned -> Device)": 60,
+        "Memcpy DtoH (Device -> Pinned)": 60,
+        "Memcpy HtoD (Pageable -> Device)": 5,
+    }
+    assert run.count("memset") == 20
+    calls = {call["id"]: call for call in run.events("api")}
+    for work in run.events(["kernel", "copy", "memset"]):
+        call = calls[work["launched_by"]]
+        assert {"kernel": "Launch", "copy": "Memcpy", "memset": "Memset"}[work["kind"]] in call["name"]
+        assert call["start_ns"] < work["start_ns"]
+    assert run.names("range") == {"before cuda": 1, "worker": 1, "step": 20, "stage": 60, "host stall": 1}
+    assert run.names("mark") == {"done": 1}
+    joins = run.trace.waits[run.trace.waits["waiter"] >= 0]
+    assert sorted(Counter(joins["source"].tolist()).values()) == [20, 20, 20]
+    assert run.warnings == ""

@@ -1,0 +1,130 @@
+"""What recording costs a program, beside Nsight Systems. Needs a GPU, nvcc, nsys and PyTorch.
+
+Several copies of a workload start under each tool and stay alive. They take turns, in a shuffled order, to
+run one short round, so that a slow spell of the machine falls on every tool alike.
+"""
+
+import argparse
+import os
+import random
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import psutil
+
+HERE = Path(__file__).resolve().parent
+RECORD = [sys.executable, "-m", "lanescope", "record"]
+TRAINING = [sys.executable, HERE / "recorder_training.py"]
+WORKLOADS = {
+    "launches": ["../launches"],
+    "launch-bound": [*TRAINING, "16", "128", "8"],
+    "gpu-bound": [*TRAINING, "128", "512", "4"],
+}
+
+
+def tools(nsys):
+    return {
+        "bare": [],
+        "paused": [*RECORD, "--delay", "3600", "--"],
+        "apis-none": [*RECORD, "--apis", "none", "--"],
+        "lanescope": [*RECORD, "--"],
+        "nsight": [nsys, "profile", "-t", "cuda,nvtx", "-s", "none", "--cpuctxsw", "none", "-o", "report"],
+    }
+
+
+class Runner:
+    """One process of a workload under a tool."""
+
+    def __init__(self, command, folder):
+        self._folder = Path(tempfile.mkdtemp(dir=folder))
+        for pipe in ("orders", "answers"):
+            os.mkfifo(self._folder / pipe)
+        self._process = psutil.Popen(
+            [*command, "orders", "answers"],
+            cwd=self._folder,
+            start_new_session=True,
+            stdout=subprocess.DEVNULL,
+        )
+        self.rounds_ns = []
+
+    def await_warm_up(self):
+        self._orders = (self._folder / "orders").open("wb", buffering=0)
+        self._answers = (self._folder / "answers").open()
+        self._answers.readline()
+
+    def run_round(self):
+        self._orders.write(b".")
+        self.rounds_ns.append(float(self._answers.readline()))
+
+    def resident_bytes(self):
+        family = [self._process, *self._process.children(recursive=True)]
+        target = [process for process in family if process.cmdline()[-1:] == ["answers"]][-1]
+        return target.memory_info().rss
+
+    def kill(self):
+        for process in [*self._process.children(recursive=True), self._process]:
+            with suppress(psutil.Error):
+                process.send_signal(signal.SIGKILL)
+        self._process.wait()
+
+
+def measure(workload, prefixes, copies, rounds, folder):
+    with ExitStack() as stack:
+        runners = {
+            tool: [Runner([*prefix, *WORKLOADS[workload]], folder) for _ in range(copies)]
+            for tool, prefix in prefixes.items()
+        }
+        everyone = [runner for group in runners.values() for runner in group]
+        for runner in everyone:
+            stack.callback(runner.kill)
+        for runner in everyone:
+            runner.await_warm_up()
+        for turn in range(rounds):
+            for runner in random.Random(turn).sample(everyone, len(everyone)):
+                runner.run_round()
+        report(workload, runners)
+
+
+def report(workload, runners):
+    def median_ns(group):
+        return statistics.median(ns for runner in group for ns in runner.rounds_ns)
+
+    bare_ns, bare_bytes = median_ns(runners["bare"]), runners["bare"][0].resident_bytes()
+    print(f"{workload}: median µs, added time, added memory, and the median µs of each copy")
+    for tool, group in runners.items():
+        ns, added_bytes = median_ns(group), group[0].resident_bytes() - bare_bytes
+        each = " ".join(f"{median_ns([runner]) / 1000:.2f}" for runner in group)
+        print(
+            f"  {tool:12}{ns / 1000:10.2f}{ns / bare_ns - 1:+8.1%}{added_bytes / 1e6:+6.0f} MB  {each}",
+            flush=True,
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--workload", action="append", choices=WORKLOADS)
+    parser.add_argument("--tool", action="append", choices=tools(""), help="besides bare; default: all")
+    parser.add_argument("--nsys", default="nsys")
+    parser.add_argument("--copies", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=9)
+    options = parser.parse_args()
+    chosen = ["bare", *(options.tool or tools(""))]
+    prefixes = {tool: tools(options.nsys)[tool] for tool in chosen}
+    with tempfile.TemporaryDirectory() as folder:
+        for workload in options.workload or WORKLOADS:
+            if workload == "launches":
+                subprocess.run(
+                    ["nvcc", "-O2", HERE / "recorder_launches.cu", "-o", f"{folder}/launches"], check=True
+                )
+            # A copy of the GPU-bound step takes over 10 GB of the card.
+            copies = 1 if workload == "gpu-bound" else options.copies
+            measure(workload, prefixes, copies, options.rounds, folder)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,121 @@
+"""Usage: frameworks.py NAME. Each function launches a known number of kernels inside the range `counted`."""
+
+import os
+import sys
+
+import nvtx
+
+counted = nvtx.annotate("counted")
+
+
+def cupy_adds():
+    import cupy
+
+    x = cupy.ones(256, "f4")
+    with counted:
+        for _ in range(100):
+            cupy.add(x, x, out=x)
+
+
+def torch_eager():
+    import torch
+
+    x = torch.zeros(256, device="cuda")
+    with counted:
+        for _ in range(100):
+            x.add_(1)
+    assert x.sum().item() == 25600
+
+
+def torch_compiled():
+    import torch
+
+    fused, x = torch.compile(lambda x: (x.sin() + 1).relu()), torch.ones(256, device="cuda")
+    fused(x)
+    with counted:
+        for _ in range(100):
+            fused(x)
+
+
+def torch_graph():
+    import torch
+
+    x, graph = torch.zeros(256, device="cuda"), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(4):
+            x.add_(1)
+    with counted:
+        for _ in range(25):
+            graph.replay()
+    assert x[0].item() == 100
+
+
+def torch_loader():
+    import torch
+
+    class Samples(torch.utils.data.Dataset):
+        def __len__(self):
+            return 100
+
+        @nvtx.annotate("load")
+        def __getitem__(self, index):
+            return torch.ones(256)
+
+    x = torch.zeros(1, 256, device="cuda")
+    with counted:
+        for batch in torch.utils.data.DataLoader(Samples(), num_workers=2, pin_memory=True):
+            x.add_(batch.cuda())
+
+
+def torch_nccl():
+    import torch
+    import torch.distributed as distributed
+
+    distributed.init_process_group("nccl", device_id=torch.device("cuda", 0))
+    x = torch.zeros(256, device="cuda")
+    with counted:
+        for _ in range(100):
+            distributed.all_reduce(x.add_(1))
+    distributed.destroy_process_group()
+
+
+def torch_profiler():
+    import torch
+
+    torch_eager()
+    with torch.profiler.profile() as profile:
+        torch.ones(256, device="cuda").mul_(2).cpu()
+    assert sum(event.device_type.name == "CUDA" for event in profile.events()) >= 2
+
+
+def jax_jit():
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    import jax
+
+    fused, x = jax.jit(lambda x: jax.numpy.sin(x) + 1), jax.numpy.ones(256)
+    fused(x).block_until_ready()
+    with counted:
+        for _ in range(100):
+            x = fused(x)
+        x.block_until_ready()
+
+
+def triton_kernel():
+    import torch
+    import triton
+
+    global tl
+    import triton.language as tl
+
+    @triton.jit
+    def double(pointer):
+        at = pointer + tl.arange(0, 256)
+        tl.store(at, 2 * tl.load(at))
+
+    x = torch.ones(256, device="cuda")
+    with counted:
+        for _ in range(100):
+            double[(1,)](x)
+
+
+globals()[sys.argv[1]]()

@@ -1,0 +1,177 @@
+"""The recorder on a real GPU."""
+
+import importlib.util
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from lanescope_capture import demo, linux
+from recorder_support import RECORD, check_pipeline, eventually, read_saved, read_spool, running
+
+pytestmark = pytest.mark.skipif(not linux.has_gpu(), reason="there is no NVIDIA GPU")
+PROGRAMS = Path(__file__).parent / "programs"
+
+
+def needs(package):
+    return pytest.mark.skipif(not importlib.util.find_spec(package), reason=f"{package} is not installed")
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def launches(tmp_path_factory):
+    """A C++ program with the CUDA runtime linked statically."""
+    if not shutil.which("nvcc"):
+        pytest.skip("there is no nvcc")
+    program = tmp_path_factory.mktemp("cuda") / "launches"
+    subprocess.run(["nvcc", "-O2", "-cudart=static", PROGRAMS / "launches.cu", "-o", program], check=True)
+    return str(program)
+
+
+def record(*command, options=(), status=0):
+    result = subprocess.run([*RECORD, *options, "--", *command], capture_output=True, text=True, timeout=300)
+    assert result.returncode == status, result.stderr
+    return read_saved("run.lanes")
+
+
+def framework(name, *launcher, options=()):
+    return record(sys.executable, *launcher, PROGRAMS / "frameworks.py", name, options=options)
+
+
+def counted_kernels(run):
+    """The kernels whose launching call lies inside the range `counted`."""
+    (counted,) = run.events("range", "counted")
+    calls = {
+        it["id"] for it in run.events("api") if counted["start_ns"] <= it["start_ns"] <= counted["end_ns"]
+    }
+    kernels = run.events("kernel")
+    assert all(kernel["launched_by"] is not None for kernel in kernels)
+    return [kernel for kernel in kernels if kernel["launched_by"] in calls]
+
+
+@needs("cupy")
+def test_the_pipeline_has_its_known_contents():
+    check_pipeline(record(sys.executable, PROGRAMS / "pipeline.py"))
+
+
+@needs("cupy")
+def test_the_demo_uses_several_streams():
+    run = record(sys.executable, "-m", demo.__name__)
+    assert len(run.lanes("stream")) >= 3 and run.count("copy") and run.count("kernel")
+    assert run.warnings == ""
+
+
+@pytest.mark.parametrize(
+    ("name", "kernel"),
+    [
+        pytest.param("cupy_adds", "cupy_add", marks=needs("cupy")),
+        pytest.param("torch_eager", "CUDAFunctorOnSelf_add", marks=needs("torch")),
+        pytest.param("torch_compiled", "triton_poi_fused", marks=needs("torch")),
+        pytest.param("torch_graph", "CUDAFunctorOnSelf_add", marks=needs("torch")),
+        pytest.param("jax_jit", "fusion", marks=needs("jax")),
+        pytest.param("triton_kernel", "double", marks=needs("triton")),
+    ],
+)
+def test_each_framework_gives_its_100_kernels(name, kernel):
+    run = framework(name)
+    assert [kernel in found["name"] for found in counted_kernels(run)] == [True] * 100
+    assert run.warnings == ""
+
+
+@needs("torch")
+def test_data_loader_workers_get_their_own_lanes():
+    run = framework("torch_loader")
+    loads = run.events("range", "load")
+    assert (len(loads), len({load["lane"] for load in loads}), len(counted_kernels(run))) == (100, 2, 100)
+    assert run.warnings == ""
+
+
+@needs("torch")
+def test_a_rank_under_torchrun():
+    run = framework("torch_nccl", "-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1")
+    assert sum("OnSelf_add" in kernel["name"] for kernel in counted_kernels(run)) == 100
+    assert run.count("range", "ncclAllReduce") >= 100
+    assert [lane.attrs["rank"] for lane in run.lanes("process") if "rank" in lane.attrs] == [0]
+
+
+@needs("torch")
+def test_torch_ops_labels_each_operator():
+    run = framework("torch_eager", options=["--torch-ops"])
+    assert (run.names("range")["aten::add_"], len(counted_kernels(run))) == (100, 100)
+
+
+@needs("torch")
+def test_torch_profiler_still_works_and_is_named():
+    run = framework("torch_profiler")
+    assert len(counted_kernels(run)) == 100
+    assert "torch.profiler" in run.warnings
+
+
+@needs("triton")
+def test_a_cuda_12_cupti_records_or_is_named(launches, monkeypatch):
+    triton = Path(importlib.util.find_spec("triton").origin).parent
+    monkeypatch.setenv("LANESCOPE_CUPTI", str(next(triton.rglob("libcupti.so.12"))))
+    run = record(launches, "1", "1000", "return")
+    print("CUPTI12", run.count("kernel"), run.warnings)
+    assert run.count("kernel") == 1000 or "does not fit this driver" in run.warnings
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "kernels"),
+    [
+        ("return", 0, 2000),
+        ("_exit", 0, 2000),
+        ("exec", 0, 4000),
+        ("kill", 137, 2000),
+        ("segfault", 139, 2000),
+        ("assert", 3, 2000),
+    ],
+)
+def test_finished_work_survives_any_ending(launches, ending, status, kernels):
+    run = record(launches, "2", "1000", ending, status=status)
+    assert (run.names("kernel")["counted()"], run.count("api", "LaunchKernel")) == (
+        kernels,
+        kernels + (ending == "assert"),
+    )
+    assert bool(run.warnings) == bool(status), run.warnings
+
+
+def test_cuda_profiler_start_and_stop_choose_the_work(launches):
+    run = record(launches, "1", "100", "profile", options=["--capture-range", "cudaProfilerApi"])
+    assert run.names("kernel") == {"profiled()": 10}
+
+
+def test_a_hung_job_shows_what_finished_and_what_did_not(launches):
+    with running("--", launches, "1", "100", "hang") as process:
+        process.stdout.readline()
+        eventually(lambda: read_spool("run.lanes").count("mark"), 15)
+        live = read_spool("run.lanes")
+        process.send_signal(signal.SIGTERM)
+        assert process.wait() == 143
+    for run in (live, read_saved("run.lanes")):
+        assert (run.names("kernel"), run.names("mark")) == (
+            {"counted()": 105},
+            {"Unfinished: hangs(long long)": 1},
+        )
+
+
+def test_ten_million_launches_from_eight_threads(launches):
+    bare_kb = int(subprocess.check_output([launches, "8", "10000", "return"]).split()[-1])
+    with running("--", launches, "8", "1250000", "return") as process:
+        early_kb, late_kb = int(process.stdout.readline()), int(process.stdout.readline())
+        ended = time.monotonic()
+        assert process.wait() == 0
+        saving_seconds = time.monotonic() - ended
+    print(f"peak kB: {bare_kb} bare, {early_kb} early, {late_kb} late; saved in {saving_seconds:.1f} s")
+    run = read_saved("run.lanes")
+    assert (run.trace.counts["kernel"], len(run.trace.linked) >= 10**7, run.warnings) == (10**7, True, "")
+    assert late_kb - bare_kb < 100_000 and late_kb - early_kb < 20_000
+    assert saving_seconds < 10
