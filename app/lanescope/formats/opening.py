@@ -9,7 +9,7 @@ from lanescope.analysis.clocks.one_file import align_within
 from lanescope.analysis.clocks.outline import by_host_and_rank, outline_of
 from lanescope.analysis.clocks.placing import ALIGNMENTS, manual_placement, place
 from lanescope.errors import LanescopeError
-from lanescope.formats import container
+from lanescope.formats import container, lanes_file
 from lanescope.formats.finding import find_files, offsets_by_file
 from lanescope.formats.reading import read_trace
 from lanescope.model.trace import Trace
@@ -89,4 +89,4 @@ def _is_lanes(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.read(len(container.MAGIC)) == container.MAGIC
+        return lanes_file.is_lanes(file.read(len(container.MAGIC)))

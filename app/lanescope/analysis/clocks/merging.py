@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from lanescope.analysis.clocks.fitting import Step
+from lanescope.analysis.clocks.outline import Outline
 from lanescope.analysis.clocks.placing import Placement, files_text
 from lanescope.analysis.clocks.records import META_KEY, Method, Record, records_of, to_meta
 from lanescope.model.builder import TraceBuilder
 from lanescope.model.clock import Clock
 from lanescope.model.kinds import Kind
-from lanescope.model.lanes import LaneType
+from lanescope.model.lanes import Lane, Lanes, LaneType
 from lanescope.model.rebuild import add_trace
 from lanescope.model.trace import Trace
 from lanescope.progress import Progress, silent
@@ -37,12 +38,25 @@ def merge(
         for record in _placed_records(trace, placement):
             curve = replace(record.curve, time=clock.to_reference(record.curve.time))
             records.append(replace(record, lane=record.lane + first_lane, file=file, curve=curve))
-    _tell_hosts_apart(builder)
+    _tell_hosts_apart(builder.lanes.all)
     builder.warnings = [*file_warnings({file: trace.warnings for file, trace in traces.items()}), *warnings]
     builder.meta = {**_common_meta(list(traces.values())), META_KEY: to_meta(records, 0)}
     if any(trace.origin_unix_ns is not None for trace in traces.values()):
         builder.unix_offset_ns = 0
     return builder.finish(progress)
+
+
+def merged_lanes(outlines: list[Outline]) -> Lanes:
+    """The lanes that `merge` would give, for their titles."""
+    lanes: list[Lane] = []
+    for outline in outlines:
+        first = len(lanes)
+        for lane in outline.lanes:
+            parent, process = (None if own is None else own + first for own in (lane.parent, lane.process))
+            attrs = {**lane.attrs, "file": outline.file}
+            lanes.append(replace(lane, id=len(lanes), parent=parent, process=process, attrs=attrs))
+    _tell_hosts_apart(lanes)
+    return Lanes(lanes)
 
 
 def moved(trace: Trace, file: str, placement: Placement) -> Trace:
@@ -102,8 +116,8 @@ def _widest_hole(trace: Trace, step: Step) -> np.ndarray:
     return times[widest : widest + 2]
 
 
-def _tell_hosts_apart(builder: TraceBuilder) -> None:
-    hosts = [lane for lane in builder.lanes.all if lane.type == LaneType.HOST]
+def _tell_hosts_apart(lanes: list[Lane]) -> None:
+    hosts = [lane for lane in lanes if lane.type == LaneType.HOST]
     labels = Counter(host.label for host in hosts)
     names = Counter(PurePath(file).name for file in {host.attrs["file"] for host in hosts})
     for host in hosts:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from lanescope.analysis.clocks.collectives import Rank, ranks_of, whole_attribute
 from lanescope.analysis.clocks.one_file import steady_readings
 from lanescope.analysis.clocks.records import Method, records_of
-from lanescope.model.lanes import LaneType
+from lanescope.model.lanes import Lanes, LaneType
 from lanescope.model.trace import Trace
 
 _NO_NAMES = ("", "localhost")
@@ -20,6 +20,8 @@ class Outline:
     origin_ns: int
     origin_unix_ns: int | None
     duration_ns: int
+    event_count: int
+    lanes: Lanes
     steady_offset_ns: int | None
     """For a recording of ours, its times less those of the machine's steady clock."""
     ranks: list[Rank]
@@ -39,6 +41,8 @@ def outline_of(trace: Trace, file: str) -> Outline:
         trace.origin_ns,
         trace.origin_unix_ns,
         trace.duration_ns,
+        trace.event_count,
+        trace.lanes,
         None if readings is None else int(readings[0][0]) - int(readings[1][0]),
         ranks_of(trace),
         {
