@@ -17,6 +17,7 @@ EPOCH_NS = 10**18
 NO_STREAM = (-1, 2**32 - 1)
 DEVICE_WAIT = re.compile(r"(?:cuda|hip)(?:Device|Thread)Synchronize|(?:cu|hip)CtxSynchronize")
 _API_SUFFIX = re.compile(r"(?:_pt(?:sz|ds))?_v\d{4,}$")
+_ROCM_COPY = re.compile(r"(?:hip|hc)?(?:Memc|C)opy(Host|Device|Peer)To(Host|Device|Peer)|hcMemcpy(.).*To(.)")
 _DAY_NS = 86_400 * 10**9
 _MILLISECOND_NS = 10**6
 
@@ -30,6 +31,24 @@ def copy_name(direction: str, source: str = "", target: str = "") -> str:
 
 def memset_name(memory: str = "") -> str:
     return f"Memset ({memory or 'Device'})"
+
+
+def rocm_work(name: str) -> tuple[Kind, str]:
+    """The ROCm tools tell copies and fills from kernels only by name."""
+    if ends := _ROCM_COPY.match(name):
+        source, target = (end[0] for end in ends.groups() if end)
+        return Kind.COPY, copy_name(f"{source}to{target}")
+    if name.startswith("__amd_rocclr_copy"):
+        return Kind.COPY, name
+    if name.startswith("__amd_rocclr_fill"):
+        return Kind.MEMSET, name
+    return (Kind.MEMSET, memset_name()) if name == "FillBuffer" else (Kind.KERNEL, name)
+
+
+def numbered_name(builder: TraceBuilder, number: int) -> str:
+    """What stands for a name that the file refers to, but does not hold."""
+    builder.warn("Some names are missing from the file, and are shown by number.")
+    return f"<name {number}>"
 
 
 def api_name(name: str) -> str:

@@ -32,7 +32,7 @@ def write(trace: Trace, path: Path, *, compressed: bool = False, progress: Progr
     manifest = {name: getattr(trace, name) for name in _FACTS}
     manifest["lanes"] = [asdict(lane) for lane in trace.lanes]
     arrays = _arrays_of(trace)
-    size = sum(array.nbytes for array in arrays.values())
+    size = size_of(trace)
     if not compressed:
         container.write(path, manifest, arrays.items(), progress, size)
         return
@@ -42,6 +42,11 @@ def write(trace: Trace, path: Path, *, compressed: bool = False, progress: Progr
         name: [array.dtype.str, len(array)] for name, array in arrays.items() if not array.dtype.names
     }
     container.write(path, manifest, _packed(arrays, manifest["packed"]), progress, size // 8)
+
+
+def size_of(trace: Trace) -> int:
+    """The bytes of a plain file, but for its manifest."""
+    return sum(array.nbytes for array in _arrays_of(trace).values())
 
 
 def read(path: Path, progress: Progress = silent, *, verify: bool = True) -> Trace:

@@ -1,15 +1,18 @@
 """Reads one file, in whichever format its content shows it to be."""
 
-import json
-import re
 from importlib import import_module
 from pathlib import Path
 
 from lanescope.errors import LanescopeError
 from lanescope.formats import lanes_file, spool
-from lanescope.formats.source import Source
+from lanescope.formats.cache import cached
+from lanescope.formats.detection import Format, format_of
+from lanescope.formats.source import Source, as_regular_file
 from lanescope.model.trace import Trace
 from lanescope.progress import Progress, silent
+
+CACHED_BYTES = 40 * 10**6
+"""A smaller file is imported in well under a second."""
 
 
 def read_trace(path: Path, progress: Progress = silent, *, verify: bool = True) -> Trace:
@@ -17,16 +20,23 @@ def read_trace(path: Path, progress: Progress = silent, *, verify: bool = True) 
     try:
         if spool.is_spool(path):
             return spool.read(path, progress)
-        source = Source(path)
-        head = source.head()
-        if lanes_file.is_lanes(head):
-            return lanes_file.read(path, progress, verify=verify)
-        if head.startswith(b"SQLite format 3\0"):
-            return import_module("lanescope.formats.sqlite.reader").read(source, progress)
-        if re.match(r"\s*[\[{]", head.decode(json.detect_encoding(head), "replace")):
-            return import_module("lanescope.formats.chrome.reader").read(source, progress)
-        raise LanescopeError("it is not a trace in any format that Lanescope reads")
+        with as_regular_file(path, progress) as regular:
+            source = Source(regular)
+            found = format_of(source)
+            if found is Format.LANES:
+                with source.as_plain_file(progress) as plain:
+                    return lanes_file.read(plain, progress, verify=verify or plain != path)
+            if regular == path and (source.likely_bytes >= CACHED_BYTES or found is Format.NSIGHT_REPORT):
+                return cached(path, lambda: _imported(source, found, progress), progress)
+            return _imported(source, found, progress)
     except OSError as error:
         raise LanescopeError(f"{path}: {error.strerror or error}") from error
     except LanescopeError as error:
         raise LanescopeError(f"{path}: {error}") from error
+
+
+def _imported(source: Source, found: Format, progress: Progress) -> Trace:
+    trace: Trace = import_module(f"{__package__}.{found}").read(source, progress)
+    if not trace.event_count and not len(trace.counters.lanes) and trace.warnings:
+        raise LanescopeError(f"it holds no event that can be used. {trace.warnings[0]}")
+    return trace

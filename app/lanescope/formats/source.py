@@ -93,6 +93,22 @@ class Source:
 
 
 @contextmanager
+def as_regular_file(path: Path, progress: Progress) -> Iterator[Path]:
+    """A pipe can be read only once, so it is copied."""
+    if path.is_char_device() or path.is_block_device():
+        raise LanescopeError("it is a device, not a file")
+    if not path.is_fifo():
+        yield path
+        return
+    with working_folder() as folder:
+        with path.open("rb") as pipe, (folder / "piped").open("wb") as file:
+            while block := pipe.read(BLOCK_BYTES):
+                progress("Receiving", 0.0)
+                file.write(block)
+        yield folder / "piped"
+
+
+@contextmanager
 def working_folder() -> Iterator[Path]:
     """The system's temporary folder is often memory in disguise, so it is only the second choice."""
     try:

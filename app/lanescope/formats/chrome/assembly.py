@@ -11,7 +11,7 @@ from lanescope.formats.chrome.flows import arrows_of, spans_at
 from lanescope.formats.chrome.gathering import Gathered
 from lanescope.formats.chrome.header import Header
 from lanescope.formats.chrome.owners import owners_of
-from lanescope.formats.chrome.places import Places, is_api_name, number_of, rocm_work
+from lanescope.formats.chrome.places import Places, is_api_name, number_of
 from lanescope.formats.columns import (
     MISSING,
     Numbering,
@@ -22,7 +22,7 @@ from lanescope.formats.columns import (
     pick,
     rows_of,
 )
-from lanescope.formats.conventions import DEVICE_WAIT, EPOCH_NS, NO_STREAM, Tally
+from lanescope.formats.conventions import DEVICE_WAIT, EPOCH_NS, NO_STREAM, Tally, rocm_work
 from lanescope.model import scratch
 from lanescope.model.builder import TraceBuilder
 from lanescope.model.kinds import Kind

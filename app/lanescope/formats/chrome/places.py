@@ -5,7 +5,7 @@ from typing import Any
 
 from lanescope.formats.chrome.events import ASYNC, INSTANTS, KIND_OF_CATEGORY, ON_GPU, Scalar, Site
 from lanescope.formats.chrome.header import Header
-from lanescope.formats.conventions import NO_STREAM, copy_name, memset_name
+from lanescope.formats.conventions import NO_STREAM
 from lanescope.model.builder import TraceBuilder
 from lanescope.model.kinds import GPU_WORK, Kind
 from lanescope.model.trace import NONE
@@ -14,7 +14,6 @@ _GPU_PROCESS = re.compile(r"(?:.*/device:GPU:|GPU ?)(\d+)(?: .*)?|COPY")
 _XLA_STREAM = re.compile(r"Stream #(\d+)")
 _PLAIN_STREAM_NAME = re.compile(r"stream #?\d+\s*(?:\(.*\))?|device \d+", re.IGNORECASE)
 _API_NAME = re.compile(r"(?:__)?(?:hip|cuda|cu)[A-Z]\w*$|hsa_\w+$")
-_ROCM_COPY = re.compile(r"(?:hip|hc)?(?:Memc|C)opy(Host|Device|Peer)To(Host|Device|Peer)|hcMemcpy(.).*To(.)")
 
 
 def number_of(value: Scalar) -> int | str:
@@ -24,14 +23,6 @@ def number_of(value: Scalar) -> int | str:
     if isinstance(value, float):
         return int(value) if value.is_integer() else str(value)
     return 0 if value is None else value
-
-
-def rocm_work(name: str) -> tuple[Kind, str]:
-    """The ROCm tools tell copies and fills from kernels only by name."""
-    if ends := _ROCM_COPY.match(name):
-        source, target = (end[0] for end in ends.groups() if end)
-        return Kind.COPY, copy_name(f"{source}to{target}")
-    return (Kind.MEMSET, memset_name()) if name == "FillBuffer" else (Kind.KERNEL, name)
 
 
 def is_api_name(name: str) -> bool:

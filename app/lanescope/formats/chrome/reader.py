@@ -10,7 +10,7 @@ from lanescope.formats.chrome.gathering import Gathered
 from lanescope.formats.chrome.header import Header
 from lanescope.formats.chrome.parts import decode_part
 from lanescope.formats.conventions import Tally
-from lanescope.formats.jsontext.stream import JsonStream
+from lanescope.formats.jsontext.stream import JsonStream, brackets_of
 from lanescope.formats.source import Source
 from lanescope.formats.workers import core_count
 from lanescope.model.builder import TraceBuilder
@@ -21,16 +21,12 @@ PARALLEL_BYTES = 32 << 20
 """Below this, starting processes costs more than it saves."""
 _OPENING = re.compile(rb"[\[{]")
 _EVENTS = re.compile(rb'"traceEvents"\s*:\s*\[')
-_STRINGS = re.compile(rb'"(?:[^"\\\n]++|\\.)*+"')
 
 
 def read(source: Source, progress: Progress) -> Trace:
     builder = TraceBuilder()
     _fill(builder, source, progress)
-    trace = builder.finish(progress)
-    if not trace.event_count and not len(trace.counters.lanes) and trace.warnings:
-        raise LanescopeError(f"it holds no event that can be used. {trace.warnings[0]}")
-    return trace
+    return builder.finish(progress)
 
 
 def _fill(builder: TraceBuilder, source: Source, progress: Progress) -> None:
@@ -64,7 +60,7 @@ def _fill(builder: TraceBuilder, source: Source, progress: Progress) -> None:
 def _text_before_events(stream: JsonStream) -> bytes:
     text, depth, counted = bytearray(), 0, 0
     while match := stream.skip_to(_EVENTS, text):
-        bare = _STRINGS.sub(b"", text[counted:])
+        bare = brackets_of(text[counted:])
         depth += bare.count(b"{") + bare.count(b"[") - bare.count(b"}") - bare.count(b"]")
         if depth <= 0:
             return bytes(text).rstrip().removesuffix(b",")

@@ -25,6 +25,8 @@ MAX_OUTSIDE_BYTES = 500 * 10**6
 """The most text that may stand before or after the events."""
 _CUT_WINDOW = 1 << 15
 _LONGEST_MATCH = 1 << 12
+_STRINGS = re.compile(rb'"(?:[^"\\\n]++|\\.)*+"')
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 Decoded = TypeVar("Decoded")
 
@@ -155,6 +157,22 @@ class JsonStream:
             blocks.append(block)
             size += len(block)
         return b"".join(blocks)
+
+
+def brackets_of(text: bytes | bytearray) -> bytes:
+    """Those outside strings."""
+    return _STRINGS.sub(b"", text).translate(None, _NOT_BRACKETS)
+
+
+def unclosed(text: bytes | bytearray) -> bytes:
+    """The brackets that would close all that the text leaves open."""
+    closers = bytearray()
+    for bracket in brackets_of(text):
+        if bracket in b"[{":
+            closers += b"]" if bracket in b"[" else b"}"
+        else:
+            del closers[-1:]
+    return bytes(closers[::-1])
 
 
 def _likely_cut(block: bytes, marker: bytes) -> int | None:

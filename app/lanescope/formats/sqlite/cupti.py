@@ -27,6 +27,7 @@ from lanescope.formats.conventions import (
     copy_name,
     kernel_details,
     memset_name,
+    numbered_name,
 )
 from lanescope.formats.sqlite.database import Database
 from lanescope.model.builder import TraceBuilder
@@ -36,7 +37,26 @@ from lanescope.model.trace import NONE
 ACTIVITY = "CUPTI_ACTIVITY_KIND_"
 _PLACE = ("deviceId", "streamId", "correlationId", "globalPid")
 _SHAPE = ("gridX", "gridY", "gridZ", "blockX", "blockY", "blockZ", "registersPerThread")
-_DIRECTIONS = dict(enumerate("HtoD DtoH HtoA AtoH AtoA AtoD DtoA DtoD HtoH PtoP HtoD DtoH DtoD".split(), 1))
+_DIRECTIONS = dict(
+    enumerate(
+        (
+            "HtoD",
+            "DtoH",
+            "HtoA",
+            "AtoH",
+            "AtoA",
+            "AtoD",
+            "DtoA",
+            "DtoD",
+            "HtoH",
+            "PtoP",
+            "HtoD",
+            "DtoH",
+            "DtoD",
+        ),
+        1,
+    )
+)
 _MEMORIES = dict(
     enumerate(("Pageable", "Pinned", "Device", "Array", "Managed", "Device Static", "Managed Static"))
 )
@@ -58,6 +78,7 @@ class CuptiReader(ABC):
     def __init__(self, database: Database, builder: TraceBuilder) -> None:
         self.database, self.builder, self.tally = database, builder, Tally()
         self.latest = 0
+        self.strings: dict[int, Any] = {}
         self._waiting_calls = GrowingTable(key=np.int64, type=np.int8, lane=np.int32, process=np.int32)
         self._gpus_of: dict[int, set[int]] = {}
         self._kernel_detail = cache(self._new_kernel_detail)
@@ -71,6 +92,10 @@ class CuptiReader(ABC):
 
     @abstractmethod
     def gpu(self, process: int, device: int) -> int: ...
+
+    def string(self, key: int) -> str:
+        text = self.strings.get(key)
+        return numbered_name(self.builder, key) if text is None else str(text)
 
     def stream_name(self, process: int, number: int) -> str:
         return ""
@@ -146,7 +171,7 @@ class CuptiReader(ABC):
             self._add_work(Kind.MEMSET, batch, name, for_distinct(self._size_detail, batch["bytes"]))
 
     def read_waits(self, type_column: str, event_column: str) -> None:
-        """After the calls and the work. The call tells the type of wait, as the record's own is unreliable."""
+        """After the calls and the work. The call tells the type of wait: the record's own is unreliable."""
         calls, explained = self._waiting_calls.finish(), []
         columns = (*_PLACE, "contextId", type_column, event_column, "eventSyncId")
         tables = (f"{ACTIVITY}SYNCHRONIZATION", f"{ACTIVITY}CUDA_EVENT")

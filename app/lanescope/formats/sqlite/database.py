@@ -14,7 +14,6 @@ from lanescope.formats.workers import core_count, in_order
 from lanescope.model.trace import NONE
 from lanescope.progress import Progress
 
-MAGIC = b"SQLite format 3\0"
 BATCH_ROWS = 1 << 16
 _TIMES = ("start", "end", "timestamp")
 _SEPARATOR = "\x1e\x1f"
@@ -42,7 +41,9 @@ class Database:
         self._connection.close()
 
     def columns(self, table: str) -> set[str]:
-        return {_text(row[1]) for row in self._connection.execute(f'PRAGMA table_info("{table}")')}
+        return {
+            _text(row[1]) for row in self._connection.execute("SELECT * FROM pragma_table_info(?)", (table,))
+        }
 
     def rows(self, table: str, *columns: str, where: str = "1") -> list[tuple[Any, ...]]:
         """For small tables. A missing column gives None."""

@@ -25,7 +25,7 @@ class NsightReader(CuptiReader):
         self._read_calls()
         present = self.database.columns(f"{ACTIVITY}KERNEL")
         name_column = "demangledName" if "demangledName" in present else "shortName"
-        self.read_kernels(f"{ACTIVITY}KERNEL", name_column, self._string)
+        self.read_kernels(f"{ACTIVITY}KERNEL", name_column, self.string)
         self.read_graphs()
         self.read_copies(f"{ACTIVITY}MEMCPY")
         self.read_memsets("memKind")
@@ -36,7 +36,7 @@ class NsightReader(CuptiReader):
             *((f"{library}_EVENTS", Kind.RANGE) for library in ("CUBLAS", "CUDNN")),
         ):
             for batch in self.timed(table, kind, ("globalTid", "nameId")):
-                name = for_distinct(lambda key: self.builder.name(self._string(key)), batch["nameId"])
+                name = for_distinct(lambda key: self.builder.name(self.string(key)), batch["nameId"])
                 self.add(kind, batch, lane=for_distinct(self._thread, batch["globalTid"]), name=name)
         self._read_nvtx()
 
@@ -69,10 +69,10 @@ class NsightReader(CuptiReader):
 
     def _read_facts(self) -> None:
         rows, builder = self.database.rows, self.builder
-        self._strings = dict(rows("StringIds", "id", "value"))
+        self.strings = dict(rows("StringIds", "id", "value"))
         self._process_names = dict(rows("PROCESSES", "globalPid", "name"))
         self._thread_names = {
-            tid: self._strings.get(name) for tid, name in rows("ThreadNames", "globalTid", "nameId")
+            tid: self.strings.get(name) for tid, name in rows("ThreadNames", "globalTid", "nameId")
         }
         self._gpus = {number: facts for number, *facts in rows("TARGET_INFO_GPU", "id", "name", "uuid")}
         self._gpu_numbers = {
@@ -119,7 +119,7 @@ class NsightReader(CuptiReader):
                 )
 
     def _add_calls(self, batch: Table) -> None:
-        names = {key: api_name(self._string(key)) for key in np.unique(batch["nameId"]).tolist()}
+        names = {key: api_name(self.string(key)) for key in np.unique(batch["nameId"]).tolist()}
         lane = for_distinct(self._thread, batch["globalTid"])
         process = for_distinct(lambda thread: self.builder.lanes[thread].parent, lane)
         self.add_calls({**batch, "name": batch["nameId"]}, process, lane, names)
@@ -140,7 +140,7 @@ class NsightReader(CuptiReader):
             naming = rows_of(batch, np.isin(batch["eventType"], (_THREAD_NAME, _DOMAIN_NAME)))
             for row in range(len(naming["text"])):
                 tid, text = int(naming["globalTid"][row]), words["text"][naming["text"][row]]
-                text = text or self._strings.get(naming["textId"][row]) or ""
+                text = text or self.strings.get(naming["textId"][row]) or ""
                 if naming["eventType"][row] == _THREAD_NAME:
                     self._thread_names[tid] = text
                     self._thread(tid)
@@ -152,7 +152,7 @@ class NsightReader(CuptiReader):
             batch = rows_of(batch, self.tally.timed(batch["kind"], batch["start"], batch["start"]))
             name, registered = builder.names(words["text"])[batch["text"]], batch["textId"] != NONE
             name[registered] = for_distinct(
-                lambda key: builder.name(self._string(key)), batch["textId"][registered]
+                lambda key: builder.name(self.string(key)), batch["textId"][registered]
             )
             placed: dict[str, Any] = {
                 "lane": for_distinct(self._thread, batch["globalTid"]),
@@ -164,12 +164,6 @@ class NsightReader(CuptiReader):
             self.add(batch["kind"][ended], rows_of(batch, ended), **rows_of(placed, ended))
         last = self.closed(unclosed.finish())
         self.add(Kind.RANGE, last, lane=last["lane"], name=last["name"], detail=last["detail"])
-
-    def _string(self, key: int) -> str:
-        text = self._strings.get(key)
-        if text is None:
-            self.builder.warn("Some names are missing from the file, and are shown by number.")
-        return f"<name {key}>" if text is None else str(text)
 
     def _host(self, machine: int | None) -> int:
         if machine is None and self._hosts:

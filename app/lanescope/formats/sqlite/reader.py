@@ -8,6 +8,7 @@ from lanescope.formats.source import Source
 from lanescope.formats.sqlite.cupti import ACTIVITY, CuptiReader
 from lanescope.formats.sqlite.database import Database
 from lanescope.formats.sqlite.nsight import NsightReader
+from lanescope.formats.sqlite.nvprof import NvprofReader
 from lanescope.model.builder import TraceBuilder
 from lanescope.model.trace import Trace
 from lanescope.progress import Progress
@@ -34,8 +35,17 @@ def read(source: Source, progress: Progress) -> Trace:
 
 
 def _reader_for(database: Database) -> type[CuptiReader]:
+    if "StringTable" in database.tables or "_id_" in {
+        column for name in database.tables if name.startswith(ACTIVITY) for column in database.columns(name)
+    }:
+        return NvprofReader
     if database.tables & {"StringIds", "NVTX_EVENTS"} or any(
         name.startswith(ACTIVITY) for name in database.tables
     ):
         return NsightReader
+    if any(name.startswith("rocpd_") for name in database.tables):
+        raise LanescopeError(
+            "it is a ROCm database, which Lanescope does not read; "
+            "record with `rocprofv3 --output-format json`, or export it as Chrome JSON"
+        )
     raise LanescopeError("it is a SQLite file, but not from Nsight Systems or nvprof")

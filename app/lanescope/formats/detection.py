@@ -1,0 +1,71 @@
+"""Tells a file's format from its first bytes, and what to do about the formats that we do not read."""
+
+import json
+import re
+from enum import StrEnum
+
+from lanescope.errors import LanescopeError
+from lanescope.formats import container
+from lanescope.formats.source import Source
+
+
+class Format(StrEnum):
+    """Each value is the module that reads it."""
+
+    LANES = "lanes_file"
+    CHROME = "chrome.reader"
+    ROCPROFV3 = "rocprofv3.reader"
+    SQLITE = "sqlite.reader"
+    NSIGHT_REPORT = "sqlite.report"
+
+
+_SIGNATURES = {
+    container.MAGIC: Format.LANES,
+    b"SQLite format 3\0": Format.SQLITE,
+    b"NVIDIA Tegra Profiler Report": Format.NSIGHT_REPORT,
+}
+_ADVICE = {
+    rb"\x89LANES|(?:\xef\xbb\xbf)?(?:\xef\xbf\xbd|\xc2\x89)LANES": (
+        "it is a .lanes file that was damaged by being copied as text; copy it again as binary"
+    ),
+    rb"\n.{1,6}(?:\x08.{1,10})?\x12.(?:/host:|/device:|Task Environment)": (
+        "it is an XLA .xplane.pb file, which Lanescope does not read; "
+        "open the trace.json.gz that JAX writes beside it"
+    ),
+    rb"PK\x03\x04|\x28\xb5\x2f\xfd|\xfd7zXZ|BZh\d1AY|7z\xbc\xaf|\x1f\x8b|.{257}ustar": (
+        "it is an archive, or is compressed with something other than one pass of gzip; unpack it first"
+    ),
+    rb"NVR\0": (
+        "it is an Nsight Compute report, which has no timeline; "
+        "export it as CSV and run `lanescope metrics --from` on that"
+    ),
+    rb"version https://git-lfs": "it is a Git LFS pointer, not the trace itself; run `git lfs pull`",
+    rb"(?i:\s*<(?:!doctype html|html))": "it is a web page; download the trace itself",
+    rb"\s*<": (
+        "it is XML, not a trace; if it is a Visual Profiler project, open the database that nvprof wrote"
+    ),
+    rb'"?id"?[,;\t]"?kind|PAR1': "it is a table of events; only .lanes and JSON exports can be opened again",
+}
+
+
+def format_of(source: Source) -> Format:
+    head = source.head()
+    for signature, found in _SIGNATURES.items():
+        if head.startswith(signature):
+            return found
+    text = head.decode(json.detect_encoding(head), "replace").lstrip()
+    if text.startswith(("[", "{")):
+        is_rocprofv3 = re.match(r'\{\s*"rocprofiler-sdk-tool"', text)
+        return Format.ROCPROFV3 if is_rocprofv3 else Format.CHROME
+    if not text:
+        raise LanescopeError(source.fault or "it is empty")
+    for pattern, advice in _ADVICE.items():
+        if re.match(pattern, head, re.DOTALL):
+            raise LanescopeError(advice)
+    if source.path.suffix in (".nsys-rep", ".qdrep"):
+        # The format is not documented and may change, so nsys has the last word.
+        return Format.NSIGHT_REPORT
+    raise LanescopeError(
+        "it is not a trace in any format that Lanescope reads: "
+        ".lanes, Chrome JSON, Nsight Systems, nvprof or rocprofv3"
+    )

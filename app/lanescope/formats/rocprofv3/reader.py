@@ -1,0 +1,64 @@
+"""Reads rocprofv3's JSON. Its long lists are streamed, and the outline that is left is decoded whole."""
+
+import re
+from contextlib import closing
+from functools import partial
+
+import msgspec
+
+from lanescope.errors import LanescopeError
+from lanescope.formats.conventions import Tally
+from lanescope.formats.jsontext.records import REFUSALS
+from lanescope.formats.jsontext.stream import JsonStream, unclosed
+from lanescope.formats.rocprofv3.process import Listed, Process, ProcessReader
+from lanescope.formats.rocprofv3.records import COLUMNS, decode_list
+from lanescope.formats.source import Source
+from lanescope.model.builder import TraceBuilder
+from lanescope.model.trace import Trace
+from lanescope.progress import Progress
+
+_NOT_SHOWN = (
+    "counter_collection",
+    "memory_allocation",
+    "scratch_memory",
+    "rocdecode_api",
+    "rocjpeg_api",
+    "pc_sample_host_trap",
+    "pc_sample_stochastic",
+)
+_LONG_LIST = re.compile(rb'"(%s)"\s*:\s*\[' % "|".join([*COLUMNS, *_NOT_SHOWN]).encode())
+
+
+def read(source: Source, progress: Progress) -> Trace:
+    builder, tally = TraceBuilder(), Tally()
+    with closing(JsonStream(source, progress)) as stream:
+        outline, lists = _take_apart(stream)
+        members = stream.members(outline)
+        stream.report(builder)
+    try:
+        found = msgspec.json.decode(
+            members["rocprofiler-sdk-tool"], type=list[Process] | Process, strict=False
+        )
+    except KeyError:
+        raise LanescopeError("it is cut short or damaged before its first record") from None
+    except REFUSALS as error:
+        raise LanescopeError(f"it is not laid out as rocprofv3 writes it: {error}") from error
+    for process in found if isinstance(found, list) else [found]:
+        ProcessReader(builder, tally, process, lists).read(progress)
+    builder.meta["source"] = "rocprofv3, JSON"
+    tally.report(builder)
+    return builder.finish(progress)
+
+
+def _take_apart(stream: JsonStream) -> tuple[bytes, list[Listed]]:
+    """The text after the opening brace, in which each long list is replaced by its index."""
+    stream.skip_to(re.compile(rb"\{"))
+    outline, lists, whole = bytearray(), list[Listed](), 0
+    while match := stream.skip_to(_LONG_LIST, outline):
+        outline += b'"%s":%d' % (match[1], len(lists))
+        whole = len(outline)
+        lists.append(list(stream.array(partial(decode_list, match[1].decode()), b"_timestamp")))
+    if whole and unclosed(b"{" + outline):
+        stream.cut_short = True
+        return bytes(outline[:whole]) + unclosed(b"{" + outline[:whole]), lists
+    return bytes(outline), lists
