@@ -9,16 +9,38 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lanescope.api import Trace, open
     from lanescope.errors import LanescopeError
+    from lanescope.event_capture import capture
+    from lanescope.kernel_metrics import metrics
     from lanescope.recording import record
+    from lanescope.timing import time
+    from lanescope_capture.ranges import range
+    from lanescope_capture.timers import benchmark, timer
 
-__all__ = ["LanescopeError", "Trace", "open", "record"]
+__all__ = [
+    "LanescopeError",
+    "Trace",
+    "benchmark",
+    "capture",
+    "metrics",
+    "open",
+    "range",
+    "record",
+    "time",
+    "timer",
+]
 
 # Imported on first use, so that a recorded program or `--help` never pays for NumPy and Arrow.
 _HOMES = {
     "LanescopeError": "lanescope.errors",
     "Trace": "lanescope.api",
+    "benchmark": "lanescope_capture.timers",
+    "capture": "lanescope.event_capture",
+    "metrics": "lanescope.kernel_metrics",
     "open": "lanescope.api",
+    "range": "lanescope_capture.ranges",
     "record": "lanescope.recording",
+    "time": "lanescope.timing",
+    "timer": "lanescope_capture.timers",
 }
 
 
@@ -27,3 +49,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'lanescope' has no attribute {name!r}")
     globals()[name] = value = getattr(import_module(_HOMES[name]), name)
     return value
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

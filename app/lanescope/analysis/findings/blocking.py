@@ -34,8 +34,9 @@ def synchronisation(scene: Scene) -> Iterator[Finding]:
     calls, cost = blocked(scene, Cause.SYNCHRONISATION)
     if len(distinct := np.unique(calls)) >= _FEWEST_CALLS:
         yield Finding(
-            f"The host synchronised {len(distinct):,} times, mostly with {_commonest(scene.trace, distinct)}, "
-            f"and the GPU then had nothing to run for {short_time(cost.sum())} in all.",
+            f"The host synchronised {len(distinct):,} times, mostly with "
+            f"{_commonest(scene.trace, distinct)}, and the GPU then had nothing to run for "
+            f"{short_time(cost.sum())} in all.",
             cost.sum(),
             *scene.trace.times_of(calls[cost.argmax()]),
         )

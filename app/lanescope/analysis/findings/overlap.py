@@ -60,8 +60,8 @@ RULES = (
     Rule(
         "exposed-communication",
         "Communication that overlaps nothing",
-        "Start collectives early and asynchronously, on their own stream, in buckets that leave while compute "
-        "goes on. Open the other ranks too: some of this time may be waiting for them.",
+        "Start collectives early and asynchronously, on their own stream, in buckets that leave while "
+        "compute goes on. Open the other ranks too: some of this time may be waiting for them.",
         exposed_communication,
     ),
 )

@@ -154,7 +154,7 @@ RULES = (
     Rule(
         "start-up",
         "Start-up",
-        "This is paid once. If runs are short, cache compiled kernels, import less, or keep the process alive.",
+        "This is paid once. If runs are short, cache compiled kernels, import less, or stay running.",
         start_up,
     ),
     Rule(

@@ -1,0 +1,86 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lanescope.cli import options
+from lanescope.cli.options import Format, Units
+from lanescope.cli.terminal import warn
+from lanescope.text import printable, short_name
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+CONTEXT_SETTINGS = {"allow_interspersed_args": False}
+_STDERR = 2
+
+
+def command(
+    program: Annotated[
+        list[str] | None, typer.Argument(metavar="-- CMD...", help="The program and its arguments.")
+    ] = None,
+    saved: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="FILE", readable=False, help="Read the saved output of ncu --csv."),
+    ] = None,
+    metric: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--metric",
+            "--metrics",
+            "-m",
+            metavar="NAME",
+            help="nvprof's name, such as gld_throughput, or any of ncu's. Repeatable, or with commas.",
+        ),
+    ] = None,
+    name: options.NameOption = None,
+    launches: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Measure only the first N launches.")
+    ] = None,
+    attach: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.lanes", readable=False, help="Keep the result in this capture's kernels."),
+    ] = None,
+    output: options.FormatOption = Format.TABLE,
+    units: options.UnitsOption = Units.DECIMAL,
+) -> None:
+    """Collect hardware counters for each kernel, through Nsight Compute."""
+    from lanescope.cli.tables import print_table
+    from lanescope.kernel_metrics import check_names, measure
+
+    source = program or saved
+    if source is None or (program and saved) or (saved and launches):
+        raise typer.BadParameter("give either -- CMD... or --from FILE; --launches goes with a command")
+    asked = [part.strip() for text in metric or () for part in text.split(",")]
+    with options.usage_of("--metric"):
+        check_names(asked)
+    stdout = None if output == Format.TABLE else _STDERR
+    measured = measure(source, asked, kernel=name, launches=launches, capture=attach, stdout=stdout)
+    for warning in measured.warnings:
+        warn(warning)
+    if output == Format.TABLE:
+        _print_by_kernel(measured.table, units == Units.BINARY)
+    else:
+        print_table(measured.table, output)
+    raise typer.Exit(measured.exit_status)
+
+
+def _print_by_kernel(table: "pa.Table", binary: bool) -> None:
+    from lanescope.analysis.describe import measure_text
+
+    def text(value: float, unit: str) -> str:
+        return f"{value:,.0f} B" if unit == "B" else printable(measure_text(value, unit, binary=binary))
+
+    heading = ("Invocations", "Metric", "Min", "Max", "Avg")
+    kernels: dict[str, list[tuple[str, ...]]] = {}
+    for row in table.to_pylist():
+        values = (text(row[key], row["unit"]) for key in ("min", "max", "avg"))
+        kernels.setdefault(row["kernel"], [heading]).append(
+            (f"{row['invocations']:,}", printable(row["metric"]), *values)
+        )
+    for place, (kernel, lines) in enumerate(kernels.items()):
+        print("\n" * bool(place) + short_name(kernel))
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        for line in lines:
+            cells = zip(line, "><>>>", widths, strict=True)
+            print("".join(f"  {cell:{side}{width}}" for cell, side, width in cells))
