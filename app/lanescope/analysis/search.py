@@ -1,7 +1,5 @@
 """Finds events by name, and steps through them in time order."""
 
-from collections.abc import Collection
-
 import numpy as np
 
 from lanescope.errors import LanescopeError
@@ -25,12 +23,10 @@ def matching_names(trace: Trace, pattern: str, *, regex: bool = False) -> np.nda
         raise LanescopeError(str(error)) from error
 
 
-def find_events(
-    trace: Trace, names: np.ndarray, lanes: Collection[int], progress: Progress = silent
-) -> np.ndarray:
-    """The ids of the events with these names on these lanes, ascending."""
+def find_events(trace: Trace, names: np.ndarray, progress: Progress = silent) -> np.ndarray:
+    """The ids of the recorded events with these names, ascending."""
     found, filled = scratch.empty(trace.event_count if names.any() else 0, np.int32), 0
-    for ids in Query(lanes=lanes, names=names).blocks(trace) if len(found) else ():
+    for ids in Query(names=names).blocks(trace) if len(found) else ():
         progress("Searching", 0.0)
         found[filled : filled + len(ids)] = ids
         filled += len(ids)

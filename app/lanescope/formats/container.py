@@ -8,6 +8,7 @@ import mmap
 import os
 import struct
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -90,6 +91,14 @@ class Container(Mapping[str, np.ndarray]):
                 digest.update(data[at : at + _PIECE].data)
             if digest.hexdigest() != entry["hash"]:
                 raise LanescopeError(f"it is damaged: its {name} column fails its checksum")
+
+
+def is_container(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
+    return False
 
 
 def read_notes(path: Path) -> dict[str, Any]:

@@ -91,6 +91,19 @@ def flattened_ns(trace: Trace, event: int) -> int:
     return end_ns - start_ns - intervals.union(starts, ends).total
 
 
+def same_event(old: Trace, event: int, new: Trace) -> int | None:
+    """An event's id in another reading of the same recording."""
+    own, shift = old.row_of(event), old.origin_ns - new.origin_ns
+    start_ns, end_ns = (time + shift for time in old.times_of(event))
+    for row in new.rows:
+        if row.track == own.track and new.lanes[row.lane].number == old.lanes[own.lane].number:
+            found = row.lo + int(new.events.start[row.lo : row.hi].searchsorted(start_ns))
+            is_same = found < row.hi and new.times_of(found) == (start_ns, end_ns)
+            if is_same and new.name_of(found) == old.name_of(event):
+                return found
+    return None
+
+
 def _waiter(trace: Trace, call: int) -> int:
     waits = (event for event in linked_to(trace, call).tolist() if trace.events.kind[event] == Kind.SYNC)
     return next(waits, call)

@@ -1,7 +1,9 @@
 """Starts Qt."""
 
 import sys
+from importlib.resources import files
 
+from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 _SWITCH_SECONDS = 0.0005
@@ -16,5 +18,6 @@ def application() -> QApplication:
     app = QApplication(["lanescope"])
     app.setApplicationName("Lanescope")
     app.setDesktopFileName("lanescope")
+    app.setWindowIcon(QIcon(str(files("lanescope_resources") / "lanescope.svg")))
     app.setStyle("Fusion")
     return app

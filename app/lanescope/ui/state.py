@@ -9,7 +9,7 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from lanescope.model.builder import TraceBuilder
-from lanescope.model.relations import Arrow, arrows_of
+from lanescope.model.relations import Arrow, arrows_of, same_event
 from lanescope.model.trace import Trace
 from lanescope.ui.scene import Scene
 from lanescope.ui.theme import LIGHT, Theme
@@ -49,8 +49,12 @@ class ViewState(QObject):
         self.choices = LaneChoices()
         self.layout = self.scene.lay_out(self.choices)
         self.view: Span = (0, NARROWEST_VIEW_NS)
+        self.extent: Span | None = None
+        """How far the view may go, where that is not the trace's own length."""
         self.range: Span | None = None
         self.selected: int | None = None
+        self.event_is_newer = False
+        """Whether the event was selected after the range."""
         self.arrows: list[Arrow] = []
         self.marks: np.ndarray | None = None
         """Events that stand out while the rest dims: search matches, or the critical path."""
@@ -58,29 +62,50 @@ class ViewState(QObject):
         self._back: list[Span] = []
         self._forward: list[Span] = []
         self._moved_at = 0.0
+        self._follows_growth = True
 
     @property
     def trace(self) -> Trace:
         return self.scene.trace
 
-    def show(self, scene: Scene, *, keep_place: bool = False) -> None:
-        """`keep_place` is for the same trace, read again: it has grown, or its clocks have moved."""
-        self.scene, self.selected, self.arrows, self.marks = scene, None, [], None
-        if not keep_place:
-            self.choices, self.range, self.bookmarks = LaneChoices(), None, []
-            self._back, self._forward = [], []
-            self.view = self._clamped(*_padded(*scene.first_view))
-        self.layout = scene.lay_out(self.choices)
-        for signal in (
-            self.trace_changed,
-            self.layout_changed,
-            self.view_changed,
-            self.range_changed,
-            self.event_changed,
-            self.marks_changed,
-            self.bookmarks_changed,
-        ):
-            signal.emit()
+    def show(self, scene: Scene) -> None:
+        self.scene, self.choices, self.range, self.bookmarks = scene, LaneChoices(), None, []
+        self.selected, self._back, self._forward = None, [], []
+        self.view = self._clamped(*_padded(*scene.first_view))
+        self._follows_growth = True
+        self._announce()
+
+    def restore(self, choices: LaneChoices, view: Span | None, span: Span | None) -> None:
+        if choices != self.choices:
+            self.choices, self.layout = choices, self.scene.lay_out(choices)
+            self.layout_changed.emit()
+        if view is not None:
+            self.view, self._follows_growth = self._clamped(*view), False
+            self.view_changed.emit()
+        self.set_range(span)
+
+    def grow(self, scene: Scene) -> None:
+        """Show a later reading of the same recording. The view stays put unless it was at the end."""
+        old, shift = self.trace, self.trace.origin_ns - scene.trace.origin_ns
+        self.scene, (start_ns, end_ns) = scene, self.view
+        if self._follows_growth:
+            is_live = scene.trace.meta.get("live")
+            self.view = self._clamped(
+                *_padded(*((0, scene.trace.duration_ns) if is_live else scene.first_view))
+            )
+        else:
+            if end_ns >= old.duration_ns and scene.trace.meta.get("live"):
+                shift_view = scene.trace.duration_ns - old.duration_ns
+            else:
+                shift_view = shift
+            self.view = self._clamped(start_ns + shift_view, end_ns + shift_view)
+        self.range = self.range and (self.range[0] + shift, self.range[1] + shift)
+        self.bookmarks = [
+            mark._replace(start_ns=mark.start_ns + shift, end_ns=mark.end_ns + shift)
+            for mark in self.bookmarks
+        ]
+        self.selected = None if self.selected is None else same_event(old, self.selected, scene.trace)
+        self._announce()
 
     def set_style(self, theme: Theme, binary_units: bool) -> None:
         self.theme, self.binary_units = theme, binary_units
@@ -94,6 +119,7 @@ class ViewState(QObject):
         if jump or time.monotonic() - self._moved_at > _SETTLED_SECONDS:
             self._back, self._forward = [*self._back[-_HISTORY:], self.view], []
         self.view, self._moved_at = view, 0.0 if jump else time.monotonic()
+        self._follows_growth = False
         self.view_changed.emit()
 
     def fit(self, start_ns: int, end_ns: int) -> None:
@@ -125,11 +151,12 @@ class ViewState(QObject):
 
     def set_range(self, span: Span | None) -> None:
         if span != self.range:
-            self.range = span
+            self.range, self.event_is_newer = span, False
             self.range_changed.emit()
 
     def select(self, event: int | None, *, reveal: bool = False) -> None:
         """`reveal` brings the event on screen, opening whatever hides it."""
+        self.event_is_newer = True
         if event != self.selected:
             self.selected, self.arrows = event, [] if event is None else arrows_of(self.trace, event)
             self.event_changed.emit()
@@ -151,6 +178,20 @@ class ViewState(QObject):
         yield self.choices
         self.layout = self.scene.lay_out(self.choices)
         self.layout_changed.emit()
+
+    def _announce(self) -> None:
+        self.arrows = [] if self.selected is None else arrows_of(self.trace, self.selected)
+        self.marks, self.layout = None, self.scene.lay_out(self.choices)
+        for signal in (
+            self.trace_changed,
+            self.layout_changed,
+            self.view_changed,
+            self.range_changed,
+            self.event_changed,
+            self.marks_changed,
+            self.bookmarks_changed,
+        ):
+            signal.emit()
 
     def _uncover(self, event: int) -> None:
         row = self.trace.row_of(event)
@@ -175,7 +216,7 @@ class ViewState(QObject):
             self.set_view(left, left + span, jump=True)
 
     def _clamped(self, start_ns: int, end_ns: int) -> Span:
-        lo, hi = _padded(0, self.trace.duration_ns)
+        lo, hi = _padded(*(self.extent or (0, self.trace.duration_ns)))
         span = min(max(int(end_ns - start_ns), NARROWEST_VIEW_NS), hi - lo)
         start_ns = min(max(int(start_ns), lo), hi - span)
         return start_ns, start_ns + span

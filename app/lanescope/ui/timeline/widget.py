@@ -1,6 +1,7 @@
 """Puts the timeline's parts together."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QRect, Qt
+from PySide6.QtGui import QPixmap
 from PySide6.QtWidgets import QGridLayout, QLabel, QLineEdit, QScrollBar, QWidget
 
 from lanescope.ui.state import ViewState
@@ -35,15 +36,23 @@ class Timeline(QWidget):
         grid.setRowStretch(1, 1)
         self.setFocusProxy(self.canvas)
 
-        self.filter.textEdited.connect(self._filter_lanes)
+        self.filter.textChanged.connect(self._filter_lanes)
         self.canvas.gutter_changed.connect(self._follow_gutter)
         state.layout_changed.connect(self._follow_state)
         self._follow_gutter()
         self._follow_state()
 
+    def picture(self) -> QPixmap:
+        """What is on screen, without the controls."""
+        self.filter.hide()
+        picture = self.grab(QRect(0, 0, self.canvas.width(), self.height()))
+        self.filter.show()
+        return picture
+
     def _filter_lanes(self, text: str) -> None:
-        with self._state.changing_lanes() as choices:
-            choices.filter = text
+        if text != self._state.choices.filter:
+            with self._state.changing_lanes() as choices:
+                choices.filter = text
 
     def _follow_gutter(self) -> None:
         self._caption.setFixedWidth(self.canvas.gutter)

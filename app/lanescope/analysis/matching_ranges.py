@@ -1,0 +1,27 @@
+"""The ranges that two runs have in common, on which they can be aligned."""
+
+import numpy as np
+
+from lanescope.analysis.naming import families
+from lanescope.model.kinds import Kind
+from lanescope.model.query import Query
+from lanescope.model.trace import Trace
+
+_MOST_NAMES = 200
+
+
+def shared_ranges(before: Trace, after: Trace) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """Each name's events in both traces, ordered by start. The names that take the most time come first."""
+    old, new = _ranges_by_name(before), _ranges_by_name(after)
+    return {name: (old[name], new[name]) for name in [name for name in old if name in new][:_MOST_NAMES]}
+
+
+def _ranges_by_name(trace: Trace) -> dict[str, np.ndarray]:
+    ids, family = Query(kinds=(Kind.RANGE,)).ids_by_start(trace), families(trace)
+    keys = family.of_name[trace.events.name[ids]]
+    order = np.argsort(keys, kind="stable")
+    used, firsts = np.unique(keys[order], return_index=True)
+    groups = np.split(ids[order], firsts[1:])
+    totals = np.bincount(keys, trace.events.end[ids] - trace.events.start[ids])[used]
+    names = family.names.take(used).to_pylist()
+    return {names[index]: groups[index] for index in np.argsort(-totals, kind="stable").tolist()}

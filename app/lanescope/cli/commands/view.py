@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lanescope.cli import options
+from lanescope.cli.options import Align
+from lanescope.errors import LanescopeError
+
+
+def command(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[FILE...]", readable=False, help="Traces, or a folder of them: one timeline."
+        ),
+    ] = None,
+    align: options.AlignOption = Align.AUTO,
+    offset: options.OffsetOption = None,
+) -> None:
+    """Open the window. `view` may be left out."""
+    from lanescope.ui.launch import run_window
+
+    for path in files or ():
+        if not path.exists():
+            from lanescope.formats.spool import is_spool
+
+            if not is_spool(path):
+                raise LanescopeError(f"{path}: there is no such file")
+    run_window(files or (), align.value, options.offsets_of(offset))

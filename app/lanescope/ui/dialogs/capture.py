@@ -1,0 +1,188 @@
+"""File > Capture: runs a program under the recorder, and shows its timeline as it grows."""
+
+import re
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtGui import QFontDatabase, QTextCursor
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QDialog,
+    QFileDialog,
+    QFormLayout,
+    QLineEdit,
+    QPlainTextEdit,
+    QVBoxLayout,
+    QWidget,
+)
+
+from lanescope.errors import LanescopeError
+from lanescope.folders import data_folder
+from lanescope.formats.spool import is_spool
+from lanescope.ui.dialogs.recorder_process import Capture, RecorderProcess
+from lanescope.ui.document import Document, Source
+from lanescope.ui.settings import Settings
+from lanescope.ui.widgets import Line, button, row_of
+
+_TICK_MS = 100
+_KEPT_LINES = 5000
+_KEPT_CHARACTERS = 50_000
+_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+class CaptureDialog(QDialog):
+    ended = Signal()
+
+    def __init__(self, document: Document, settings: Settings, parent: QWidget) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Capture")
+        self._document, self._settings = document, settings
+        self.program = QLineEdit(placeholderText="python, or the path of a program")
+        self.arguments = QLineEdit(placeholderText="Quoted as in a shell")
+        self.folder = QLineEdit(placeholderText="The current directory")
+        self.environment = QPlainTextEdit(placeholderText="NAME=value, one to a line", tabChangesFocus=True)
+        self.environment.setFixedHeight(self.fontMetrics().height() * 3 + 10)
+        self.host = QLineEdit(placeholderText="This machine; or user@server, where Lanescope is installed")
+        self.gpu = QCheckBox("GPU timings")
+        self.gpu.setToolTip("Without them, only processes, threads and NVTX ranges are recorded")
+        self.output = QPlainTextEdit(readOnly=True, placeholderText="The program's output appears here.")
+        self.output.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
+        self.output.setMaximumBlockCount(_KEPT_LINES)
+        self.status = Line(faint=False)
+        self.start, self.stop = button("Start", self._start), button("Stop", self._stop)
+        self.pause = button("Pause", self._toggle_pause, "Let the program run on without recording it")
+        self.start.setDefault(True)
+        self._fields = self._make_form()
+        layout = QVBoxLayout(self)
+        layout.addWidget(self._fields)
+        layout.addWidget(self.output, 1)
+        layout.addLayout(row_of(self.status, self.pause, self.stop, self.start, stretch=self.status))
+        self.resize(640, 440)
+
+        self.recorder = RecorderProcess(self)
+        self.recorder.printed.connect(self._collect)
+        self.recorder.ended.connect(self._finish)
+        self._path, self._unshown, self._is_watched, self._is_paused = Path(), "", False, False
+        self._tick = QTimer(self, interval=_TICK_MS)
+        self._tick.timeout.connect(self._watch)
+        self._recall()
+        self._show_controls()
+
+    def capture(self) -> Capture:
+        texts = (self.program, self.arguments, self.folder)
+        program, arguments, folder = (field.text() for field in texts)
+        return Capture(
+            program, arguments, folder, self.environment.toPlainText(), self.host.text(), self.gpu.isChecked()
+        )
+
+    def _make_form(self) -> QWidget:
+        fields = QWidget()
+        form = QFormLayout(fields)
+        form.setContentsMargins(0, 0, 0, 0)
+        form.addRow("Program", row_of(self.program, button("Browse…", self._browse_program)))
+        form.addRow("Arguments", self.arguments)
+        form.addRow("Working directory", row_of(self.folder, button("Browse…", self._browse_folder)))
+        form.addRow("Environment", self.environment)
+        form.addRow("Host (ssh)", self.host)
+        form.addRow("", self.gpu)
+        return fields
+
+    def _recall(self) -> None:
+        saved = {key: self._settings.get(f"capture/{key}", value) for key, value in asdict(Capture()).items()}
+        for key in ("program", "arguments", "folder", "host"):
+            getattr(self, key).setText(saved[key])
+        self.environment.setPlainText(saved["environment"])
+        self.gpu.setChecked(saved["gpu"])
+
+    def _browse_program(self) -> None:
+        self.program.setText(QFileDialog.getOpenFileName(self, "Program")[0] or self.program.text())
+
+    def _browse_folder(self) -> None:
+        self.folder.setText(QFileDialog.getExistingDirectory(self, "Working Directory") or self.folder.text())
+
+    def _start(self) -> None:
+        capture = self.capture()
+        for key, value in asdict(capture).items():
+            self._settings.set(f"capture/{key}", value)
+        try:
+            self._path = _new_capture_path(capture.program)
+            self.recorder.start(capture, self._path)
+        except (LanescopeError, OSError) as error:
+            self.status.setText(str(error))
+            return
+        self.output.clear()
+        self._is_watched = self._is_paused = False
+        self._tick.start()
+        self.status.setText("Recording…")
+        self._show_controls()
+
+    def _stop(self) -> None:
+        self.recorder.stop()
+        self.status.setText("Stopping… Press Stop again if the program does not end.")
+
+    def _toggle_pause(self) -> None:
+        self._is_paused = not self._is_paused
+        self.recorder.set_paused(self._is_paused)
+        self.status.setText("Paused: the program runs on, unrecorded." if self._is_paused else "Recording…")
+        self._show_controls()
+
+    def _collect(self, text: str) -> None:
+        self._unshown = (self._unshown + text)[-_KEPT_CHARACTERS:]
+
+    def _watch(self) -> None:
+        self._show_output()
+        if not self._is_watched and is_spool(self._path):
+            self._is_watched = True
+            self._document.open(Source((self._path,)))
+            self._show_controls()
+
+    def _show_output(self) -> None:
+        text, self._unshown = _ESCAPES.sub("", self._unshown).replace("\r\n", "\n"), ""
+        if not text:
+            return
+        bar, cursor = self.output.verticalScrollBar(), QTextCursor(self.output.document())
+        was_at_end = bar.value() == bar.maximum()
+        cursor.movePosition(QTextCursor.MoveOperation.End)
+        # A carriage return starts its line again, as progress bars expect.
+        first, *rest = text.split("\n")
+        if "\r" in first:
+            cursor.movePosition(QTextCursor.MoveOperation.StartOfBlock, QTextCursor.MoveMode.KeepAnchor)
+        cursor.insertText("\n".join(line.rpartition("\r")[2] for line in (first, *rest)))
+        if was_at_end:
+            bar.setValue(bar.maximum())
+
+    def _finish(self, status: int) -> None:
+        self._tick.stop()
+        self._show_output()
+        self._show_controls()
+        if not (self._path.exists() or is_spool(self._path)):
+            self.status.setText("Nothing was recorded: the output says why.")
+        else:
+            self.status.setText(f"The program ended with status {status}. Saved {self._path}")
+            if self._document.source.paths != (self._path,):
+                self._document.open(Source((self._path,)))
+            if status == 0 or self.recorder.stops:
+                self.hide()
+        self.ended.emit()
+
+    def _show_controls(self) -> None:
+        running = self.recorder.is_running
+        for widget, enabled in (
+            (self._fields, not running),
+            (self.start, not running),
+            (self.stop, running),
+            # Until the spool exists, the recorder has no handler for the signal, which would kill it.
+            (self.pause, running and self._is_watched),
+        ):
+            widget.setEnabled(enabled)
+        self.pause.setText("Resume" if running and self._is_paused else "Pause")
+
+
+def _new_capture_path(program: str) -> Path:
+    folder = data_folder() / "captures"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    stem = f"{re.sub(r'[^A-Za-z0-9_.-]', '_', Path(program.strip()).name)}-{datetime.now():%Y%m%d-%H%M%S}"
+    paths = (folder / f"{stem}{f'-{serial}' if serial else ''}.lanes" for serial in range(10**6))
+    return next(path for path in paths if not path.exists() and not is_spool(path))

@@ -1,0 +1,166 @@
+"""Two runs, one above the other and aligned on a range, over the table of what changed."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QCheckBox, QComboBox, QSpinBox, QSplitter, QVBoxLayout, QWidget
+
+from lanescope.analysis.diff import diff
+from lanescope.analysis.matching_ranges import shared_ranges
+from lanescope.text import printable
+from lanescope.ui import navigation
+from lanescope.ui.panels.arrow_table import ArrowTable
+from lanescope.ui.scene import Scene
+from lanescope.ui.state import Span, ViewState
+from lanescope.ui.tasks import Task
+from lanescope.ui.timeline.widget import Timeline
+from lanescope.ui.widgets import Line, row_of
+from lanescope.units import exact_time
+
+_SIDES = ("before", "after")
+_PLACES = tuple(f"{side}_{key}" for side in _SIDES for key in ("start_ns", "end_ns"))
+
+
+class Run(NamedTuple):
+    title: str
+    scene: Scene
+
+
+class CompareWindow(QWidget):
+    def __init__(self, before: Run, after: Run, like: ViewState, parent: QWidget) -> None:
+        super().__init__(parent, Qt.WindowType.Window)
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.setWindowTitle(f"Compare {before.title} with {after.title}")
+        self._like, self._runs = like, (before, after)
+        self.states = [ViewState(self), ViewState(self)]
+        self.timelines = [Timeline(state) for state in self.states]
+        self.captions = [Line(faint=False), Line(faint=False)]
+        self.table, self.anchor, self.turn = ArrowTable(), QComboBox(), QSpinBox(minimum=1)
+        self.anchor.setMinimumContentsLength(18)
+        self.anchor.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.anchor.addItem("The first work")
+        self.inside = QCheckBox("Compare only inside it")
+        self._lay_out()
+        self._ranges: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+        self._spans: list[Span] = []
+        self._shift, self._is_linking = 0, False
+        self._finding, self._diffing = Task(self), Task(self)
+        for state, run in zip(self.states, self._runs, strict=True):
+            state.show(run.scene)
+            state.view_changed.connect(lambda state=state: self._follow(state))
+        for task in (self._finding, self._diffing):
+            task.failed.connect(self.table.empty)
+        like.style_changed.connect(self._restyle)
+        self.anchor.currentIndexChanged.connect(self._choose_anchor)
+        self.turn.valueChanged.connect(self._align)
+        self.inside.toggled.connect(self._compare)
+        self.table.row_chosen.connect(self._go_to)
+        self._add_keys()
+        self._restyle()
+        self._choose_anchor()
+        self._compare()
+        self._finding.start(lambda _: shared_ranges(before.scene.trace, after.scene.trace), self._offer)
+
+    def _lay_out(self) -> None:
+        split = QSplitter(Qt.Orientation.Vertical, childrenCollapsible=False)
+        for caption, timeline in zip(self.captions, self.timelines, strict=True):
+            side = QWidget()
+            column = QVBoxLayout(side)
+            column.setContentsMargins(0, 0, 0, 0)
+            column.setSpacing(0)
+            column.addLayout(row_of(caption, margin=3))
+            column.addWidget(timeline, 1)
+            split.addWidget(side)
+        split.addWidget(self.table)
+        split.setSizes([260, 260, 160])
+        hint = Line("The two timelines pan and zoom together.")
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        layout.addLayout(
+            row_of("Align on", self.anchor, "Number", self.turn, self.inside, hint, stretch=hint, margin=3)
+        )
+        layout.addWidget(split, 1)
+        self.timelines[0].setFocus()
+
+    def _add_keys(self) -> None:
+        for key, act in (
+            ("W", lambda: self._pointed().canvas.zoom(1 / navigation.ZOOM_STEP)),
+            ("S", lambda: self._pointed().canvas.zoom(navigation.ZOOM_STEP)),
+            ("A", lambda: self._pointed().canvas.state.pan(-navigation.PAN_STEP)),
+            ("D", lambda: self._pointed().canvas.state.pan(navigation.PAN_STEP)),
+            ("F", self._align),
+            ("Home", lambda: navigation.fit_all(self._pointed().canvas.state)),
+            ("Ctrl+W", self.close),
+        ):
+            QShortcut(QKeySequence(key), self).activated.connect(act)
+
+    def _pointed(self) -> Timeline:
+        return self.timelines[self.timelines[1].canvas.pointer is not None]
+
+    def _restyle(self) -> None:
+        for state in self.states:
+            state.set_style(self._like.theme, self._like.binary_units)
+
+    def _offer(self, ranges: dict[str, tuple[np.ndarray, np.ndarray]]) -> None:
+        self._ranges = ranges
+        for name in ranges:
+            self.anchor.addItem(printable(name[:200]), name)
+
+    def _choose_anchor(self) -> None:
+        pair = self._ranges.get(self.anchor.currentData())
+        self.turn.blockSignals(True)
+        self.turn.setMaximum(1 if pair is None else min(map(len, pair)))
+        # The first turn of a loop is its warm-up.
+        self.turn.setValue(self.turn.maximum() // 2 + 1)
+        self.turn.blockSignals(False)
+        self.turn.setEnabled(self.turn.maximum() > 1)
+        self._align()
+
+    def _align(self) -> None:
+        pair = self._ranges.get(self.anchor.currentData())
+        self._spans = [
+            run.scene.first_view
+            if pair is None
+            else run.scene.trace.times_of(int(pair[side][self.turn.value() - 1]))
+            for side, run in enumerate(self._runs)
+        ]
+        self._shift = self._spans[1][0] - self._spans[0][0]
+        # Each view may leave its own trace, so that it can stay level with the other.
+        lengths = [state.trace.duration_ns for state in self.states]
+        lo, hi = min(0, -self._shift), max(lengths[0], lengths[1] - self._shift)
+        self.states[0].extent, self.states[1].extent = (lo, hi), (lo + self._shift, hi + self._shift)
+        for side, (start_ns, end_ns) in enumerate(self._spans):
+            self.states[side].set_range(None if pair is None else (start_ns, end_ns))
+            length = "" if pair is None else f". This range takes {exact_time(end_ns - start_ns)}."
+            self.captions[side].setText(f"{_SIDES[side].title()}: {self._runs[side].title}{length}")
+        start_ns = self._spans[0][0]
+        self.states[0].fit(start_ns, start_ns + max(end - start for start, end in self._spans))
+        self._follow(self.states[0])
+        if self.inside.isChecked():
+            self._compare()
+
+    def _follow(self, leader: ViewState) -> None:
+        if not self._is_linking:
+            self._is_linking, is_before = True, leader is self.states[0]
+            shift = self._shift if is_before else -self._shift
+            self.states[is_before].set_view(leader.view[0] + shift, leader.view[1] + shift)
+            self._is_linking = False
+
+    def _compare(self) -> None:
+        before, after = (state.trace for state in self.states)
+        spans = self._spans if self.inside.isChecked() else []
+        self.table.empty("Comparing…")
+        self._diffing.start(lambda _: diff(before, after, *spans), self._show)
+
+    def _show(self, changes: pa.Table) -> None:
+        self.table.show_table(changes, _PLACES, binary=self._like.binary_units)
+        self.table.set_hint("Neither run has kernels, copies or ranges here.")
+
+    def _go_to(self, row: int) -> None:
+        change = self.table.rows.record(row)
+        side = int(change["before_start_ns"] is None)
+        self.states[side].fit(change[f"{_SIDES[side]}_start_ns"], change[f"{_SIDES[side]}_end_ns"])

@@ -1,0 +1,110 @@
+"""Runs `lanescope record` as a process of its own, so that a recording outlives a crash of the window."""
+
+import codecs
+import os
+import shlex
+import signal
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QProcess, QProcessEnvironment, Signal
+
+from lanescope.errors import LanescopeError
+
+
+@dataclass(frozen=True)
+class Capture:
+    """The dialog's fields, as typed."""
+
+    program: str = ""
+    arguments: str = ""
+    folder: str = ""
+    environment: str = ""
+    host: str = ""
+    gpu: bool = True
+
+    def variables(self) -> dict[str, str]:
+        lines = [line.strip() for line in self.environment.splitlines() if line.strip()]
+        for line in lines:
+            if line.find("=") < 1:
+                raise LanescopeError(
+                    f"The environment takes one NAME=value to a line, and {line!r} is not one."
+                )
+        return dict(line.split("=", 1) for line in lines)
+
+    def record_arguments(self, output: Path) -> list[str]:
+        program, folder, host = self.program.strip(), self.folder.strip(), self.host.strip()
+        if not program:
+            raise LanescopeError("Choose a program to run.")
+        try:
+            command = [program if host else os.path.expanduser(program), *shlex.split(self.arguments)]  # noqa: PTH111
+        except ValueError as error:
+            raise LanescopeError(f"The arguments cannot be read: {str(error).lower()}.") from error
+        options = ["-o", str(output).replace("%", "%%"), *([] if self.gpu else ["--no-gpu"])]
+        if host:
+            # ssh carries neither across, so `env` sets them on the far side.
+            settings = [f"--chdir={folder}"] * bool(folder) + [
+                f"{name}={value}" for name, value in self.variables().items()
+            ]
+            return [*options, f"--ssh={host}", "--", *(["env", *settings] if settings else []), *command]
+        if folder and not Path(folder).expanduser().is_dir():
+            raise LanescopeError(f"The working directory {folder} does not exist.")
+        return [*options, "--", *command]
+
+
+class RecorderProcess(QObject):
+    printed = Signal(str)
+    ended = Signal(int)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self._process = QProcess(self)
+        self._process.setProcessChannelMode(QProcess.ProcessChannelMode.MergedChannels)
+        self._process.setStandardInputFile(QProcess.nullDevice())
+        self._process.readyRead.connect(self._read)
+        self._process.finished.connect(self._finish)
+        self._process.errorOccurred.connect(self._fail)
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self.stops = 0
+
+    @property
+    def is_running(self) -> bool:
+        return self._process.state() != QProcess.ProcessState.NotRunning
+
+    def start(self, capture: Capture, output: Path) -> None:
+        arguments, environment = capture.record_arguments(output), QProcessEnvironment.systemEnvironment()
+        is_local = not capture.host.strip()
+        # Python holds back what it prints into a pipe, and the output is to be watched.
+        for name, value in {"PYTHONUNBUFFERED": "1", **(capture.variables() if is_local else {})}.items():
+            environment.insert(name, value)
+        self._process.setProcessEnvironment(environment)
+        folder = capture.folder.strip() if is_local else ""
+        self._process.setWorkingDirectory(str(Path(folder).expanduser()) if folder else "")
+        self.stops = 0
+        # -P keeps the target's folder off our own import path.
+        self._process.start(sys.executable, ["-P", "-m", "lanescope", "record", *arguments])
+
+    def stop(self) -> None:
+        """Ask as Ctrl+C does, and more firmly the second time."""
+        self._send(signal.SIGTERM if self.stops else signal.SIGINT)
+        self.stops += 1
+
+    def set_paused(self, paused: bool) -> None:
+        self._send(signal.SIGUSR1 if paused else signal.SIGUSR2)
+
+    def _send(self, number: int) -> None:
+        if pid := self._process.processId():
+            os.kill(pid, number)
+
+    def _read(self) -> None:
+        self.printed.emit(self._decoder.decode(bytes(self._process.readAll().data())))
+
+    def _finish(self, status: int) -> None:
+        self._read()
+        self.ended.emit(status)
+
+    def _fail(self, error: QProcess.ProcessError) -> None:
+        if error == QProcess.ProcessError.FailedToStart:
+            self.printed.emit(f"The recorder did not start: {self._process.errorString()}\n")
+            self.ended.emit(1)

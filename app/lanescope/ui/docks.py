@@ -1,0 +1,78 @@
+"""The panels, and where they sit."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QMainWindow, QTabWidget, QWidget
+
+from lanescope.ui.document import Document
+from lanescope.ui.panels.base import Dock
+
+_TABBED = (
+    ("Range Details", "range_details", "RangeDetails"),
+    ("Statistics", "statistics", "Statistics"),
+    ("Findings", "findings", "Findings"),
+    ("Clocks", "clocks", "Clocks"),
+    ("Bookmarks", "bookmarks", "Bookmarks"),
+    ("Trace", "trace_facts", "TraceFacts"),
+)
+_BESIDE = ("Event", "event_details", "EventDetails")
+_HEIGHT_SHARE = 0.32
+_BESIDE_SHARE = 0.29
+
+
+class Docks(dict[str, Dock]):
+    """By title."""
+
+    def __init__(self, window: QMainWindow, document: Document) -> None:
+        super().__init__({entry[0]: Dock(*entry, document, window) for entry in (*_TABBED, _BESIDE)})
+        self._window = window
+        self._put_away: list[Dock] = []
+        self._front: list[Dock] = []
+        window.setDockOptions(
+            QMainWindow.DockOption.AllowTabbedDocks
+            | QMainWindow.DockOption.AllowNestedDocks
+            | QMainWindow.DockOption.GroupedDragging
+        )
+        window.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
+        for dock in self.values():
+            for signal in (dock.dockLocationChanged, dock.topLevelChanged, dock.visibilityChanged):
+                signal.connect(self._show_titles, Qt.ConnectionType.QueuedConnection)
+
+    def reset(self) -> None:
+        window, (first, *others, beside) = self._window, self.values()
+        for dock in self.values():
+            dock.setFloating(False)
+            window.removeDockWidget(dock)
+        for dock in (first, beside):
+            window.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, dock, Qt.Orientation.Horizontal)
+        for dock in others:
+            window.tabifyDockWidget(first, dock)
+        for dock in (*others, beside, first):
+            dock.show()
+        first.raise_()
+        width = round(window.width() * _BESIDE_SHARE)
+        window.resizeDocks([first, beside], [window.width() - width, width], Qt.Orientation.Horizontal)
+        window.resizeDocks([first], [round(window.height() * _HEIGHT_SHARE)], Qt.Orientation.Vertical)
+
+    def toggle(self) -> None:
+        if shown := [dock for dock in self.values() if not dock.isHidden()]:
+            self._put_away, self._front = shown, [dock for dock in shown if dock.is_showing]
+            for dock in shown:
+                dock.hide()
+        else:
+            for dock in self._put_away or self.values():
+                dock.show()
+            for dock in self._front:
+                dock.raise_()
+
+    def _show_titles(self) -> None:
+        """A tab names its panel and can be dragged, so a title bar under it would waste a line."""
+        for dock in self.values():
+            is_tab = not dock.isFloating() and any(
+                not other.isHidden() for other in self._window.tabifiedDockWidgets(dock)
+            )
+            bar = dock.titleBarWidget()
+            if is_tab and bar is None:
+                dock.setTitleBarWidget(QWidget())
+            elif not is_tab and bar is not None:
+                dock.setTitleBarWidget(None)  # type: ignore[arg-type]
+                bar.deleteLater()

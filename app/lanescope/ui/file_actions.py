@@ -1,0 +1,104 @@
+"""What the File menu does."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject
+from PySide6.QtWidgets import QFileDialog, QMenu
+
+from lanescope.errors import LanescopeError
+from lanescope.text import printable
+from lanescope.ui import widgets
+from lanescope.ui.document import SAMPLE, Source
+from lanescope.ui.scene import Scene
+from lanescope.ui.snapshot import save_png
+
+if TYPE_CHECKING:
+    from lanescope.ui.dialogs.capture import CaptureDialog
+    from lanescope.ui.main_window import MainWindow
+
+_SAVED_FORMATS = {
+    ".lanes": "Lanescope capture",
+    ".json": "Chrome trace JSON",
+    ".csv": "CSV",
+    ".parquet": "Parquet",
+}
+
+
+class FileActions(QObject):
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__(window)
+        self._window, self._document = window, window.document
+        self.capture_dialog: CaptureDialog | None = None
+
+    def open(self) -> None:
+        if paths := widgets.ask_open_paths(self._window, "Open", self._folder()):
+            self._document.open(Source(tuple(paths)))
+
+    def open_folder(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self._window, "Open Folder", str(self._folder())):
+            self._document.open(Source((Path(folder),)))
+
+    def open_sample(self) -> None:
+        self._document.open(Source((SAMPLE,)))
+
+    def add(self) -> None:
+        if paths := widgets.ask_open_paths(self._window, "Add to the Timeline", self._folder()):
+            self._document.add(paths)
+
+    def save_as(self) -> None:
+        if path := widgets.ask_save_path(self._window, "Save As", self._suggestion(), _SAVED_FORMATS):
+            self._document.save_as(path)
+
+    def export_picture(self) -> None:
+        if path := widgets.ask_save_path(self._window, "Export Picture", self._suggestion(), {".png": "PNG"}):
+            try:
+                save_png(self._window.timeline.picture(), path)
+            except LanescopeError as error:
+                self._document.failed.emit(str(error))
+            else:
+                self._document.told.emit(f"Saved {path}")
+
+    def capture(self) -> None:
+        from lanescope.ui.dialogs.capture import CaptureDialog
+
+        if self.capture_dialog is None:
+            self.capture_dialog = CaptureDialog(self._document, self._window.settings, self._window)
+        self.capture_dialog.show()
+        self.capture_dialog.raise_()
+        self.capture_dialog.activateWindow()
+
+    def compare(self) -> None:
+        if paths := widgets.ask_open_paths(self._window, "Compare with the Run After", self._folder()):
+            self.compare_with(Source(tuple(paths)))
+
+    def compare_with(self, source: Source) -> None:
+        def show(scene: Scene) -> None:
+            from lanescope.ui.dialogs.compare import CompareWindow, Run
+
+            state = self._document.state
+            before, after = Run(self._document.source.title, state.scene), Run(source.title, scene)
+            window = CompareWindow(before, after, state, self._window)
+            window.resize(self._window.size())
+            window.show()
+            for warning in scene.trace.warnings[:1]:
+                self._document.failed.emit(f"{source.title}: {warning}")
+
+        self._document.loading.start(lambda progress: source.read(progress, verify=True), show)
+
+    def fill_recent(self, menu: QMenu) -> None:
+        menu.clear()
+        for paths in self._window.settings.recent():
+            source = Source(tuple(paths))
+            action = menu.addAction(printable(f"{source.title}  ({paths[0].parent})").replace("&", "&&"))
+            action.triggered.connect(lambda _=False, source=source: self._document.open(source))
+        if menu.isEmpty():
+            menu.addAction("Files that you open are listed here").setEnabled(False)
+
+    def _folder(self) -> Path:
+        paths = self._document.source.paths
+        return Path.cwd() if paths in ((), (SAMPLE,)) else paths[0].parent
+
+    def _suggestion(self) -> Path:
+        paths = self._document.source.paths
+        return self._folder() / (paths[0].name.partition(".")[0] if paths else "trace")

@@ -1,0 +1,31 @@
+"""Opens the window from the command line."""
+
+import signal
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from lanescope.ui.system_check import check_qt
+
+
+def run_window(paths: Sequence[Path], align: str = "auto", offsets: Mapping[str, int] | None = None) -> None:
+    """With no paths, on the sample. Returns when the window has closed."""
+    check_qt(needs_display=True)
+    from PySide6.QtCore import QTimer
+
+    from lanescope.formats.finding import find_files, offsets_by_file
+    from lanescope.ui.application import application
+    from lanescope.ui.document import SAMPLE, Source
+    from lanescope.ui.main_window import MainWindow
+
+    files = tuple(path.absolute() for path in paths) or (SAMPLE,)
+    by_file = offsets_by_file(offsets, find_files(files)) if offsets else {}
+    app, window = application(), MainWindow()
+    window.document.open(Source(files, align, by_file))
+    window.show()
+    # Python runs a signal's handler only between its own instructions, so Qt must call it now and then.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: QTimer.singleShot(0, window.close))
+    heartbeat = QTimer(window, interval=250)
+    heartbeat.timeout.connect(lambda: None)
+    heartbeat.start()
+    app.exec()

@@ -1,0 +1,142 @@
+"""Puts the window's parts together."""
+
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QGuiApplication
+from PySide6.QtWidgets import QMainWindow, QSizePolicy, QVBoxLayout, QWidget
+
+from lanescope.ui import navigation
+from lanescope.ui.docks import Docks
+from lanescope.ui.document import SAMPLE, Document, Source
+from lanescope.ui.file_actions import FileActions
+from lanescope.ui.menus import Menus
+from lanescope.ui.notices import Banner, StatusBar
+from lanescope.ui.search_bar import SearchBar
+from lanescope.ui.settings import Settings
+from lanescope.ui.state import Span, ViewState
+from lanescope.ui.tasks import Task
+from lanescope.ui.theme import apply_theme, choose_theme
+from lanescope.ui.timeline.widget import Timeline
+
+_FIRST_SIZE = (1440, 900)
+
+
+class MainWindow(QMainWindow):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setWindowTitle("Lanescope")
+        self.setAcceptDrops(True)
+        self.settings, self.state = Settings(), ViewState(self)
+        self.restyle()
+        self.document = Document(self.state, self)
+        self.banner, self.timeline = Banner(self.state), Timeline(self.state)
+        self.search, self.status = SearchBar(self.state), StatusBar(self.document)
+        self.files, self.docks = FileActions(self), Docks(self, self.document)
+        self.menus = Menus(self)
+        self._steady = Task(self)
+        self._lay_out()
+        self.document.opened.connect(self._introduce)
+        self.document.failed.connect(self.banner.tell)
+        self._steady.failed.connect(self.banner.tell)
+        self.state.trace_changed.connect(self._steady.cancel)
+        self.status.warnings_clicked.connect(self.docks["Trace"].bring_up)
+        QGuiApplication.styleHints().colorSchemeChanged.connect(self._follow_system_theme)
+
+    def restyle(self, *, theme: str | None = None, binary: bool | None = None) -> None:
+        for key, value in (("theme", theme), ("binary_units", binary)):
+            if value is not None:
+                self.settings.set(key, value)
+        colors = choose_theme(self.settings.get("theme", "system"))
+        apply_theme(colors)
+        self.state.set_style(colors, self.settings.get("binary_units", False))
+
+    def fit_steady_state(self) -> None:
+        trace = self.state.trace
+
+        def find(_: object) -> Span | None:
+            from lanescope.analysis.steady import steady_state
+
+            return steady_state(trace)
+
+        def fit(span: Span | None) -> None:
+            if span is None:
+                self.document.told.emit("No steady state was found: no range or kernel repeats in steps.")
+            else:
+                self.state.set_range(span)
+                self.state.fit(*span)
+
+        self._steady.start(find, fit)
+
+    def clear_selection(self) -> None:
+        if self.timeline.filter.hasFocus():
+            self.timeline.filter.clear()
+        elif self.search.field.text():
+            self.search.field.clear()
+        else:
+            navigation.clear_selection(self.state)
+        self.timeline.setFocus()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        paths = tuple(Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile())
+        if event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+            self.document.add(paths)
+        else:
+            self.document.open(Source(paths))
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        capture = self.files.capture_dialog
+        if capture is not None and capture.recorder.is_running:
+            # Qt would kill the recorder along with the window.
+            self.banner.tell("A capture is running. Stop it before closing, so that it is saved.")
+            self.files.capture()
+            event.ignore()
+        elif self.document.saving.busy:
+            self.banner.tell("A file is still being written. Wait for it, or cancel it, before closing.")
+            event.ignore()
+        else:
+            self.settings.set_bytes("geometry", self.saveGeometry())
+            self.settings.set_bytes("docks", self.saveState())
+            self.settings.set("gutter", self.timeline.canvas.gutter)
+            self.document.close()
+            for task in self.findChildren(Task):
+                task.stop(timeout_s=0.5)
+
+    def _lay_out(self) -> None:
+        middle = QWidget()
+        column = QVBoxLayout(middle)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addWidget(self.banner)
+        column.addWidget(self.timeline, 1)
+        self.setCentralWidget(middle)
+        self.setStatusBar(self.status)
+        toolbar = self.menus.toolbar()
+        self.search.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        toolbar.addWidget(self.search)
+        self.addToolBar(toolbar)
+        if not self.restoreGeometry(self.settings.get_bytes("geometry")):
+            room = self.screen().availableSize()
+            self.resize(min(_FIRST_SIZE[0], room.width()), min(_FIRST_SIZE[1], room.height()))
+        self.docks.reset()
+        self.restoreState(self.settings.get_bytes("docks"))
+        self.timeline.canvas.set_gutter(self.settings.get("gutter", self.timeline.canvas.gutter))
+        self.timeline.setFocus()
+
+    def _follow_system_theme(self) -> None:
+        self.restyle()
+
+    def _introduce(self) -> None:
+        source, trace = self.document.source, self.state.trace
+        self.setWindowTitle(f"{source.title} – Lanescope")
+        if source.paths == (SAMPLE,):
+            about = trace.meta.get("description", "")
+            self.banner.tell(f"{about} Press Ctrl+R to capture your own program.", problem=False)
+            return
+        self.settings.add_recent(list(source.paths))
+        more = f" ({len(trace.warnings) - 1} more in the Trace panel)" if len(trace.warnings) > 1 else ""
+        self.banner.tell(trace.warnings[0] + more if trace.warnings and not self.document.is_live else "")

@@ -1,0 +1,173 @@
+"""Every action, in its menu and with its key; and the toolbar, which repeats a few."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QMenu, QToolBar
+
+from lanescope.ui import navigation
+from lanescope.ui.dialogs.bookmark import add_bookmark
+from lanescope.ui.dialogs.shortcuts import Shortcuts
+from lanescope.ui.state import ViewState
+from lanescope.ui.timeline import lane_actions
+from lanescope.ui.timeline.tree import Node
+
+if TYPE_CHECKING:
+    from lanescope.ui.main_window import MainWindow
+
+THEMES = ("system", "light", "dark")
+_TOOLBAR = ("Open", "Capture", "", "Back", "Forward", "Fit All", "Fit Steady State", "", "Flatten GPU Work")
+
+
+class Menus:
+    def __init__(self, window: "MainWindow") -> None:
+        self._window, self._state = window, window.state
+        self.actions: dict[str, QAction] = {}
+        """By their text, without its ampersand or dots."""
+        self._menus: list[QMenu] = []
+        for title, fill in (
+            ("&File", self._file),
+            ("&View", self._view),
+            ("&Select", self._select),
+            ("&Lanes", self._lanes),
+            ("&Panels", self._panels),
+            ("&Help", self._help),
+        ):
+            self._menus.append(window.menuBar().addMenu(title))
+            fill(self._menus[-1])
+        state = self._state
+        for signal in (state.view_changed, state.event_changed, state.layout_changed):
+            signal.connect(self._follow_state)
+        self._follow_state()
+
+    def toolbar(self) -> QToolBar:
+        bar = QToolBar("Toolbar", self._window, movable=False)
+        bar.setObjectName("toolbar")
+        bar.toggleViewAction().setVisible(False)
+        for name in _TOOLBAR:
+            bar.addAction(self.actions[name]) if name else bar.addSeparator()
+        return bar
+
+    def _add(
+        self, menu: QMenu, text: str, key: str, act: Callable[[], object], checked: bool | None = None
+    ) -> QAction:
+        action, name = menu.addAction(text), text.replace("&", "").removesuffix("…")
+        action.setShortcut(QKeySequence(key))
+        action.setToolTip(f"{name} ({key})" if key else name)
+        action.setCheckable(checked is not None)
+        action.setChecked(bool(checked))
+        action.triggered.connect(lambda: act())
+        self.actions[name] = action
+        return action
+
+    def _file(self, menu: QMenu) -> None:
+        add, files = partial(self._add, menu), self._window.files
+        add("&Capture…", "Ctrl+R", files.capture)
+        menu.addSeparator()
+        add("&Open…", "Ctrl+O", files.open)
+        add("Open &Folder…", "Ctrl+Shift+O", files.open_folder)
+        self.recent = menu.addMenu("Open &Recent")
+        self.recent.aboutToShow.connect(lambda: files.fill_recent(self.recent))
+        add("Open Sample", "", files.open_sample)
+        add("&Add…", "Ctrl+Shift+A", files.add)
+        add("Co&mpare With…", "Ctrl+D", files.compare)
+        menu.addSeparator()
+        add("&Save As…", "Ctrl+Shift+S", files.save_as)
+        add("Export &Picture…", "Ctrl+E", files.export_picture)
+        menu.addSeparator()
+        add("&Quit", "Ctrl+Q", self._window.close)
+
+    def _view(self, menu: QMenu) -> None:
+        add, state, window = partial(self._add, menu), self._state, self._window
+        add("Zoom &In", "W", lambda: window.timeline.canvas.zoom(1 / navigation.ZOOM_STEP))
+        add("Zoom &Out", "S", lambda: window.timeline.canvas.zoom(navigation.ZOOM_STEP))
+        add("Pan &Left", "A", lambda: state.pan(-navigation.PAN_STEP))
+        add("Pan &Right", "D", lambda: state.pan(navigation.PAN_STEP))
+        menu.addSeparator()
+        add("Fit &Selection", "F", lambda: navigation.fit_selection(state))
+        add("Fit &All", "Home", lambda: navigation.fit_all(state))
+        add("Fit Stead&y State", "T", window.fit_steady_state)
+        add("&Back", "Alt+Left", lambda: state.travel(back=True))
+        add("&Forward", "Alt+Right", lambda: state.travel(back=False))
+        menu.addSeparator()
+        themes, group, chosen = (
+            menu.addMenu("&Theme"),
+            QActionGroup(menu),
+            window.settings.get("theme", "system"),
+        )
+        for name in THEMES:
+            group.addAction(
+                self._add(themes, name.title(), "", partial(window.restyle, theme=name), name == chosen)
+            )
+        add(
+            "Binary &Units (GiB/s)",
+            "",
+            lambda: window.restyle(binary=not state.binary_units),
+            state.binary_units,
+        )
+
+    def _select(self, menu: QMenu) -> None:
+        add, state, window = partial(self._add, menu), self._state, self._window
+        add("&Search", "Ctrl+F", window.search.begin)
+        add("Next &Match", "F3", lambda: window.search.advance(1))
+        add("Previous Match", "Shift+F3", lambda: window.search.advance(-1))
+        menu.addSeparator()
+        add("&Next in Lane", ".", lambda: navigation.step_in_lane(state, 1))
+        add("&Previous in Lane", ",", lambda: navigation.step_in_lane(state, -1))
+        add("&Jump Along Arrow", "J", lambda: navigation.jump_along_arrow(state))
+        add("Select the &View", "V", lambda: state.set_range(state.view))
+        add("&Clear", "Esc", window.clear_selection)
+        menu.addSeparator()
+        add("Add &Bookmark…", "B", lambda: add_bookmark(state, window))
+
+    def _lanes(self, menu: QMenu) -> None:
+        add, state = partial(self._add, menu), self._state
+        add(
+            "&Flatten GPU Work", "G", lambda: lane_actions.flatten_all(state, not state.choices.flatten), True
+        )
+        add("Fi&lter Lanes", "Ctrl+L", self._window.timeline.filter.setFocus)
+        add("&Collapse All", "Shift+C", lambda: lane_actions.collapse_groups(state, True))
+        add("&Expand All", "Shift+E", lambda: lane_actions.collapse_groups(state, False))
+        add("&Show Hidden Lanes", "Shift+H", lambda: lane_actions.show_hidden(state))
+        menu.addSection("The lane under the pointer, or the selected event's")
+        for text, key, act in (
+            ("Flatten Lane", "Shift+G", lane_actions.toggle_flattened),
+            ("&Pin Lane", "P", lane_actions.toggle_pinned),
+            ("Collapse Lane", "C", lane_actions.toggle_collapsed),
+            ("Show Every &Row", "R", lane_actions.toggle_stacks),
+            ("Move Lane &Up", "Alt+Up", partial(lane_actions.move_by, steps=-1)),
+            ("Move Lane &Down", "Alt+Down", partial(lane_actions.move_by, steps=1)),
+            ("&Hide Lane", "H", lane_actions.hide),
+        ):
+            add(text, key, partial(self._on_lane, act))
+
+    def _panels(self, menu: QMenu) -> None:
+        for number, dock in enumerate(self._window.docks.values(), 1):
+            self._add(menu, dock.windowTitle(), f"Ctrl+{number}", dock.bring_up)
+        menu.addSeparator()
+        self._add(menu, "&Hide or Show Panels", "Ctrl+0", self._window.docks.toggle)
+        self._add(menu, "&Reset Layout", "", self._window.docks.reset)
+
+    def _help(self, menu: QMenu) -> None:
+        self._add(menu, "&Keys and Mouse", "?", lambda: Shortcuts(self._menus, self._window).show())
+
+    def _on_lane(self, act: Callable[[ViewState, Node], None]) -> None:
+        if node := self._window.timeline.canvas.current_node():
+            act(self._state, node)
+        else:
+            self._window.document.told.emit("Point at a lane, or select one of its events, first.")
+
+    def _follow_state(self) -> None:
+        state, actions = self._state, self.actions
+        actions["Flatten GPU Work"].setChecked(state.choices.flatten)
+        for enabled, names in (
+            (state.can_travel(back=True), ("Back",)),
+            (state.can_travel(back=False), ("Forward",)),
+            (state.selected is not None, ("Next in Lane", "Previous in Lane")),
+            (bool(state.arrows), ("Jump Along Arrow",)),
+            (len(state.trace.lanes) > 0, ("Save As", "Export Picture", "Compare With", "Add Bookmark")),
+        ):
+            for name in names:
+                actions[name].setEnabled(enabled)

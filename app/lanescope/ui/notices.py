@@ -1,0 +1,98 @@
+"""How the window tells the user things: a banner that stays, and a status bar that does not."""
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QLabel, QProgressBar, QStatusBar, QToolButton, QWidget
+
+from lanescope.text import printable
+from lanescope.ui.document import Document
+from lanescope.ui.state import ViewState
+from lanescope.ui.tasks import Task
+from lanescope.ui.theme import color
+from lanescope.ui.widgets import Line, button, row_of
+from lanescope.units import count_text, short_time
+
+_MESSAGE_MS = 6000
+_LONGEST_NOTICE = 400
+
+
+class Banner(QWidget):
+    def __init__(self, state: ViewState) -> None:
+        super().__init__()
+        self._state, self._is_problem = state, False
+        self.label = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+        self.label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.label.setMinimumWidth(100)
+        close = QToolButton(text="×", autoRaise=True, toolTip="Dismiss")
+        close.clicked.connect(self.hide)
+        self.setLayout(row_of(self.label, close, stretch=self.label, margin=1))
+        self.layout().setContentsMargins(8, 1, 2, 1)  # type: ignore[union-attr]
+        self.hide()
+
+    def tell(self, text: str, *, problem: bool = True) -> None:
+        self._is_problem = problem
+        self.label.setText(printable(text[:_LONGEST_NOTICE]) + "…" * (len(text) > _LONGEST_NOTICE))
+        self.setVisible(bool(text))
+        self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        tint = self._state.theme.warning if self._is_problem else self._state.theme.accent
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), color(tint, 36))
+            painter.fillRect(0, 0, 3, self.height(), color(tint))
+
+
+class TaskMeter(QWidget):
+    """Shows while a task runs, and can cancel it."""
+
+    def __init__(self, task: Task, idle_stage: str) -> None:
+        super().__init__()
+        self._idle_stage = idle_stage
+        self.stage, self.bar = QLabel(textFormat=Qt.TextFormat.PlainText), QProgressBar(textVisible=False)
+        self.bar.setFixedSize(160, 10)
+        self.cancel = button("Cancel", task.cancel)
+        self.cancel.setFixedHeight(self.fontMetrics().height() + 5)
+        self.setLayout(row_of(self.stage, self.bar, self.cancel))
+        self.hide()
+        task.busy_changed.connect(self._begin)
+        task.progressed.connect(self._advance)
+
+    def _begin(self, busy: bool) -> None:
+        self._advance(self._idle_stage, 0.0)
+        self.setVisible(busy)
+
+    def _advance(self, stage: str, fraction: float) -> None:
+        self.stage.setText(stage)
+        self.bar.setValue(round(fraction * 100))
+
+
+class StatusBar(QStatusBar):
+    warnings_clicked = Signal()
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(sizeGripEnabled=False)
+        self._document = document
+        self.summary = Line()
+        self.warnings = QToolButton(autoRaise=True, toolTip="What was dropped, repaired or shifted")
+        self.warnings.setFixedHeight(self.fontMetrics().height() + 5)
+        self.warnings.clicked.connect(self.warnings_clicked)
+        self.loading, self.saving = (
+            TaskMeter(document.loading, "Opening"),
+            TaskMeter(document.saving, "Writing"),
+        )
+        self.setContentsMargins(4, 0, 0, 0)
+        self.setFixedHeight(self.fontMetrics().height() + 10)
+        self.addWidget(self.summary, 1)
+        for widget in (self.saving, self.loading, self.warnings):
+            self.addPermanentWidget(widget)
+        document.told.connect(lambda text: self.showMessage(printable(text), _MESSAGE_MS))
+        document.state.trace_changed.connect(self._describe)
+        self._describe()
+
+    def _describe(self) -> None:
+        trace = self._document.state.trace
+        text = f"{count_text(trace.event_count, 'event')} over {short_time(trace.duration_ns)}"
+        live = "Recording: " if self._document.is_live else ""
+        self.summary.setText(f"{live}{text}.  Press ? for the keys." if len(trace.lanes) else "")
+        self.warnings.setText(f"⚠ {count_text(len(trace.warnings), 'warning')}")
+        self.warnings.setVisible(bool(trace.warnings))

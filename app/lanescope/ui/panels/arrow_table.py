@@ -1,0 +1,74 @@
+"""A sortable view of a report's Arrow table."""
+
+from collections.abc import Callable, Collection
+from typing import Any
+
+import pyarrow as pa
+
+from lanescope.analysis.cells import cell_formatter, heading, is_numeric
+from lanescope.text import short_name
+from lanescope.ui.panels.table import Table, TextModel
+from lanescope.ui.tasks import Task
+
+_SAMPLED_ROWS = 10_000
+
+
+class ArrowRows(TextModel):
+    def __init__(self) -> None:
+        super().__init__()
+        self.table = pa.table({})
+        self.keys: list[str] = []
+        self._formats: list[Callable[[Any], str]] = []
+
+    def show(self, table: pa.Table, keys: list[str], binary: bool) -> None:
+        self.beginResetModel()
+        self.table, self.keys, self.length = table, keys, table.num_rows
+        self.headings, self.numeric = list(map(heading, keys)), [is_numeric(table[key]) for key in keys]
+        self._formats = [cell_formatter(key, table[key][:_SAMPLED_ROWS], binary=binary) for key in keys]
+        self.endResetModel()
+
+    def record(self, row: int) -> dict[str, Any]:
+        return self.table.slice(row, 1).to_pylist()[0]
+
+    def text(self, row: int, column: int) -> str:
+        value = self.table[self.keys[column]][row].as_py()
+        return short_name(value)[:500] if isinstance(value, str) else self._formats[column](value)
+
+    def full_text(self, row: int, column: int) -> str:
+        value = self.table[self.keys[column]][row].as_py()
+        return value if isinstance(value, str) else self._formats[column](value)
+
+
+class ArrowTable(Table):
+    rows: ArrowRows
+
+    def __init__(self, *, sortable: bool = True) -> None:
+        super().__init__(ArrowRows(), sortable=sortable)
+        self._binary = False
+        self._sorted_by: tuple[str, bool] | None = None
+        self._sorting = Task(self)
+        self.sort_requested.connect(self._sort_by)
+
+    def show_table(self, table: pa.Table, hidden: Collection[str] = (), *, binary: bool = False) -> None:
+        """A table with the columns of the one before keeps its order."""
+        keys = [key for key in table.column_names if key not in hidden]
+        if keys != self.rows.keys:
+            self._sorted_by = None
+            self.show_sort(-1, False)
+        self._binary = binary
+        self._sorting.cancel()
+        self.rows.show(table, keys, binary)
+        if self._sorted_by is not None:
+            self._sort_by(keys.index(self._sorted_by[0]), self._sorted_by[1])
+
+    def empty(self, hint: str) -> None:
+        self.show_table(pa.table({}))
+        self.set_hint(hint)
+
+    def _sort_by(self, column: int, descending: bool) -> None:
+        table, keys = self.rows.table, self.rows.keys
+        self._sorted_by = keys[column], descending
+        order = [(keys[column], "descending" if descending else "ascending")]
+        self._sorting.start(
+            lambda _: table.sort_by(order), lambda ordered: self.rows.show(ordered, keys, self._binary)
+        )

@@ -1,0 +1,65 @@
+"""All that is known of the selected event."""
+
+import html
+
+from PySide6.QtCore import QUrl
+from PySide6.QtGui import QTextOption
+from PySide6.QtWidgets import QFrame, QTextBrowser
+
+from lanescope.analysis.describe import Fact, details
+from lanescope.text import printable, short_name
+from lanescope.ui.document import Document
+from lanescope.ui.panels.base import Panel
+
+_LONGEST_TEXT = 20_000
+_MOST_FACTS = 300
+
+
+class EventDetails(Panel):
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.text = QTextBrowser(openLinks=False)
+        self.text.setFrameShape(QFrame.Shape.NoFrame)
+        self.text.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
+        self.text.setPlaceholderText("Click a bar to see its details, and the arrow to what launched it.")
+        self.text.anchorClicked.connect(self._go_to)
+        self.column.addWidget(self.text)
+        self.follow(self.state.event_changed, self.state.style_changed)
+
+    def refresh(self) -> None:
+        state, event = self.state, self.state.selected
+        if event is None:
+            self.text.clear()
+            return
+        name, facts = state.trace.name_of(event), details(state.trace, event, binary=state.binary_units)
+        if len(facts) > _MOST_FACTS:
+            facts[_MOST_FACTS:] = [Fact("", f"and {len(facts) - _MOST_FACTS:,} more")]
+        if short_name(name) != printable(name):
+            facts.append(Fact("Full name", name))
+        rows = "".join(
+            f"<tr><td width=104 style='color: #{state.theme.faint:06x}'>{_escaped(fact.label)}</td>"
+            f"<td>{_linked(fact)}</td></tr>"
+            for fact in facts
+        )
+        scroll = self.text.verticalScrollBar().value()
+        self.text.setHtml(
+            f"<b>{_escaped(short_name(name))}</b><table width=100% cellspacing=1>{rows}</table>"
+        )
+        self.text.verticalScrollBar().setValue(scroll)
+
+    def _go_to(self, url: QUrl) -> None:
+        self.state.select(int(url.path()), reveal=True)
+
+
+def _escaped(text: str) -> str:
+    cut = f"… ({len(text):,} characters in all)" if len(text) > _LONGEST_TEXT else ""
+    return html.escape(printable(text[:_LONGEST_TEXT])) + cut
+
+
+def _linked(fact: Fact) -> str:
+    text = _escaped(fact.text)
+    return (
+        text
+        if fact.event is None
+        else f"<a href='event:{fact.event}' style='text-decoration: none'>{text}</a>"
+    )

@@ -1,0 +1,51 @@
+"""What to fix first in the selected range, each with its evidence and its remedy."""
+
+import pyarrow as pa
+from PySide6.QtWidgets import QFrame, QPlainTextEdit, QSplitter
+
+from lanescope.analysis.findings import explain
+from lanescope.text import printable
+from lanescope.ui.document import Document
+from lanescope.ui.panels.report_panel import ReportPanel
+from lanescope.ui.widgets import row_of
+
+_LISTED = ("title", "phase", "cost_ns")
+
+
+class Findings(ReportPanel):
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.advice = QPlainTextEdit(readOnly=True)
+        self.advice.setFrameShape(QFrame.Shape.NoFrame)
+        split = QSplitter(childrenCollapsible=False)
+        split.addWidget(self.table)
+        split.addWidget(self.advice)
+        split.setSizes([450, 450])
+        self.column.addLayout(row_of(self.scope, self.export_button, stretch=self.scope, margin=3))
+        self.column.addWidget(split, 1)
+        self.table.rows.modelReset.connect(self._advise_first)
+
+    def refresh(self) -> None:
+        binary = self.state.binary_units
+        self.compute("findings", lambda *scope: explain(*scope, binary=binary), self._show)
+
+    def go_to(self, row: int) -> None:
+        super().go_to(row)
+        self._advise(row)
+
+    def _show(self, findings: pa.Table) -> None:
+        self.table.show_table(findings, set(findings.column_names) - set(_LISTED))
+        has_work = len(self.trace.cover_table) > 0
+        self.table.set_hint(
+            "No known fault costs much here." if has_work else "There is no GPU work to explain."
+        )
+
+    def _advise_first(self) -> None:
+        self.advice.setVisible(self.table.rows.length > 0)
+        if self.table.rows.length:
+            self.table.show_row(0)
+            self._advise(0)
+
+    def _advise(self, row: int) -> None:
+        finding = self.table.rows.record(row)
+        self.advice.setPlainText(f"{printable(finding['message'])}\n\nRemedy: {finding['remedy']}")

@@ -1,0 +1,132 @@
+"""Plots whose axes show times with their units."""
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QFont
+from PySide6.QtWidgets import QHBoxLayout, QWidget
+
+from lanescope.model.trace import Trace
+from lanescope.ui.theme import Theme, color
+from lanescope.units import exact_time, time_unit
+
+_BINS = 40
+_TIME_BUCKETS = 600
+
+
+class TimeAxis(pg.AxisItem):
+    def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
+        unit = time_unit(int(max(map(abs, self.range))))
+        return [
+            exact_time(round(value), unit, trim=True) if value == round(value) else "" for value in values
+        ]
+
+
+class Plot(pg.PlotWidget):
+    def __init__(self, *, left_is_time: bool) -> None:
+        axes = {"bottom": TimeAxis("bottom"), **({"left": TimeAxis("left")} if left_is_time else {})}
+        super().__init__(axisItems=axes, enableMenu=False)
+        self.setMouseEnabled(False, False)
+        self.hideButtons()
+        self.setMinimumSize(160, 60)
+        self.getPlotItem().setContentsMargins(2, 2, 14, 0)
+
+    def start(self, theme: Theme, title: str) -> None:
+        """Empty the plot. `title` is markup, so it holds no name from a trace."""
+        self.clear()
+        self.setBackground(color(theme.canvas))
+        self.setTitle(title, color=color(theme.faint), size="8pt")
+        self.getPlotItem().titleLabel.setMaximumHeight(16)
+        self.getPlotItem().layout.setRowFixedHeight(0, 16)
+        font = QFont(self.font())
+        font.setPixelSize(10)
+        for side in ("left", "bottom"):
+            axis = self.getAxis(side)
+            axis.setPen(color(theme.line))
+            axis.setTextPen(color(theme.faint))
+            axis.setStyle(tickFont=font, maxTickLevel=1, maxTextLevel=1)
+        self.enableAutoRange()
+
+
+class Durations:
+    """The figures behind both plots, made on a worker. `events` is ordered by start, and not empty."""
+
+    def __init__(self, trace: Trace, events: np.ndarray) -> None:
+        start = trace.events.start[events]
+        length = trace.events.end[events] - start
+        least, width = int(length.min()), int(np.ptp(length)) // _BINS + 1
+        bins = (length - least) // width
+        self.counts = np.bincount(bins)
+        self.edges = least + width * np.arange(len(self.counts) + 1)
+        self.longest_in_bin = events[_extreme_of_each(bins, length, np.maximum)]
+        self.filled_bins = np.flatnonzero(self.counts)
+        # The longest and the shortest of each stretch of time keep every outlier in the plot.
+        shown = np.arange(len(events))
+        if len(events) > 2 * _TIME_BUCKETS:
+            buckets = (start - start[0]) // (int(start[-1] - start[0]) // _TIME_BUCKETS + 1)
+            shown = np.union1d(
+                *(_extreme_of_each(buckets, length, pick) for pick in (np.minimum, np.maximum))
+            )
+        self.events, self.start, self.length, self.total = (
+            events[shown],
+            start[shown],
+            length[shown],
+            len(events),
+        )
+
+
+class DurationPlots(QWidget):
+    event_clicked = Signal(int)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.histogram, self.over_time = Plot(left_is_time=False), Plot(left_is_time=True)
+        self._shown: Durations | None = None
+        layout = QHBoxLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        for plot, clicked in ((self.histogram, self._click_bin), (self.over_time, self._click_point)):
+            layout.addWidget(plot)
+            plot.setCursor(Qt.CursorShape.PointingHandCursor)
+            plot.scene().sigMouseClicked.connect(clicked)
+
+    def show_durations(self, durations: Durations, theme: Theme) -> None:
+        self._shown, brush = durations, color(theme.kernels[0])
+        self.histogram.start(theme, f"Count by duration ({durations.total:,})")
+        # A lone outlier beside thousands of others still gets a bar that can be seen and clicked.
+        filled = durations.filled_bins
+        height = np.maximum(durations.counts[filled], durations.counts.max() * 0.02)
+        edges = durations.edges
+        self.histogram.addItem(
+            pg.BarGraphItem(
+                x0=edges[filled], x1=edges[filled + 1], height=height, brush=brush, pen=color(theme.canvas)
+            )
+        )
+        thinned = len(durations.events) < durations.total
+        self.over_time.start(theme, "Duration over time" + (" (extremes)" if thinned else ""))
+        self.over_time.addItem(
+            pg.ScatterPlotItem(durations.start, durations.length, size=5, brush=brush, pen=None)
+        )
+
+    def _click_bin(self, click: "pg.GraphicsScene.mouseEvents.MouseClickEvent") -> None:
+        if (shown := self._shown) is not None:
+            x = self.histogram.getViewBox().mapSceneToView(click.scenePos()).x()
+            middles = (shown.edges[shown.filled_bins] + shown.edges[shown.filled_bins + 1]) / 2
+            self.event_clicked.emit(int(shown.longest_in_bin[np.abs(middles - x).argmin()]))
+
+    def _click_point(self, click: "pg.GraphicsScene.mouseEvents.MouseClickEvent") -> None:
+        if (shown := self._shown) is not None:
+            box = self.over_time.getViewBox()
+            point, (dx, dy) = box.mapSceneToView(click.scenePos()), box.viewPixelSize()
+            distance = np.hypot((shown.start - point.x()) / dx, (shown.length - point.y()) / dy)
+            self.event_clicked.emit(int(shown.events[distance.argmin()]))
+
+
+def _extreme_of_each(group: np.ndarray, value: np.ndarray, pick: np.ufunc) -> np.ndarray:
+    """For each group that has members, in order, the position of one with its extreme value."""
+    extreme, position = np.zeros(int(group.max()) + 1, value.dtype), np.full(int(group.max()) + 1, -1)
+    extreme[group] = value
+    pick.at(extreme, group, value)
+    hits = np.flatnonzero(value == extreme[group])
+    position[group[hits]] = hits
+    return position[position >= 0]

@@ -1,0 +1,245 @@
+"""Every event of the visible lanes that overlaps the selected range."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QComboBox, QLineEdit
+
+from lanescope.analysis.ordering import SORT_KEYS, sort_events
+from lanescope.analysis.search import matching_names
+from lanescope.errors import LanescopeError
+from lanescope.model.kinds import GPU_WORK, Kind
+from lanescope.model.query import Query, overlapping
+from lanescope.model.relations import same_event
+from lanescope.model.trace import Trace
+from lanescope.progress import Progress
+from lanescope.text import printable, short_name
+from lanescope.ui.document import Document
+from lanescope.ui.panels.base import Panel
+from lanescope.ui.panels.exporting import export_table
+from lanescope.ui.panels.table import Table, TextModel
+from lanescope.ui.tasks import Task
+from lanescope.ui.widgets import Line, button, row_of
+from lanescope.units import count_text, exact_time, time_unit
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+ITEMS = {"GPU Work": GPU_WORK, "API Calls": (Kind.API,), "CPU Ranges": (Kind.RANGE, Kind.MARK), "All": None}
+MOST_ROWS = 25_000_000
+_AT_ONCE = 100_000
+_PREVIEW_ROWS = 100
+_SETTLE_MS = 120
+_NO_EVENTS = np.empty(0, np.int32)
+
+
+class Listing(NamedTuple):
+    trace: Trace
+    ids: np.ndarray
+    is_whole: bool
+
+
+@dataclass(frozen=True)
+class Request:
+    trace: Trace
+    query: Query
+    text: str
+    key: str
+    descending: bool
+
+    def first_rows(self, progress: Progress) -> Listing:
+        """All of a short list; of a long one, what is known at once to come first."""
+        trace, query = self.trace, self._named_query()
+        spans = (overlapping(trace, row, query.start_ns, query.end_ns) for row in query.rows(trace))
+        if sum(hi - lo for lo, hi in spans) <= _AT_ONCE:
+            return self.all_rows(progress)
+        if self.key not in ("start", "end") or self.descending:
+            return Listing(trace, _NO_EVENTS, False)
+        return Listing(
+            trace, sort_events(trace, query.ids(trace, _PREVIEW_ROWS), self.key)[:_PREVIEW_ROWS], False
+        )
+
+    def all_rows(self, progress: Progress) -> Listing:
+        blocks, count = [_NO_EVENTS], 0
+        for block in self._named_query().blocks(self.trace):
+            progress("Listing", 0.0)
+            blocks.append(block)
+            if (count := count + len(block)) > MOST_ROWS:
+                raise LanescopeError(
+                    f"The table holds up to {MOST_ROWS:,} events. Select a shorter range, filter, or hide lanes."
+                )
+        ids = np.concatenate(blocks)
+        blocks.clear()
+        return Listing(self.trace, sort_events(self.trace, ids, self.key, descending=self.descending), True)
+
+    def _named_query(self) -> Query:
+        return replace(self.query, names=matching_names(self.trace, self.text)) if self.text else self.query
+
+
+class EventRows(TextModel):
+    def __init__(self, trace: Trace) -> None:
+        super().__init__()
+        self.headings = [key.title() for key in SORT_KEYS]
+        self.numeric = [key not in ("name", "lane") for key in SORT_KEYS]
+        self.listing = Listing(trace, _NO_EVENTS, True)
+        self._time_unit = self._duration_unit = "ns"
+
+    def show(self, listing: Listing) -> None:
+        self.beginResetModel()
+        self.listing, self.length = listing, len(listing.ids)
+        if self.length:
+            some, events = listing.ids[:: self.length // 200 + 1], listing.trace.events
+            self._time_unit = time_unit(int(events.end[some].max()))
+            self._duration_unit = time_unit(int(np.median(events.end[some] - events.start[some])))
+        self.endResetModel()
+
+    def text(self, row: int, column: int) -> str:
+        trace, event = self.listing.trace, int(self.listing.ids[row])
+        if column == 0:
+            return short_name(trace.name_of(event))[:500]
+        if column == 1:
+            return printable(trace.lanes.titles[trace.row_of(event).lane])
+        start_ns, end_ns = trace.times_of(event)
+        if column == 4:
+            return exact_time(end_ns - start_ns, self._duration_unit)
+        return exact_time(start_ns if column == 2 else end_ns, self._time_unit)
+
+    def full_text(self, row: int, column: int) -> str:
+        return self.text(row, column) if column else self.listing.trace.name_of(self.listing.ids[row])
+
+
+class RangeDetails(Panel):
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        state = self.state
+        self.rows = EventRows(state.trace)
+        self.table = Table(self.rows)
+        self.items = QComboBox()
+        self.items.addItems(list(ITEMS))
+        self.filter = QLineEdit(placeholderText="Filter names", clearButtonEnabled=True)
+        self.filter.setMaximumWidth(160)
+        self.summary = Line()
+        self._copy = button("Copy", self.table.copy, "Copy the selected rows, or all of them")
+        self._export = button("Export…", self.export, "Write every row to a CSV or JSON file")
+        controls = ("Items to Show", self.items, self.filter, self.summary, self._copy, self._export)
+        self.column.addLayout(row_of(*controls, stretch=self.summary, margin=3))
+        self.column.addWidget(self.table)
+
+        self._sort, self._items_chosen = (SORT_KEYS.index("start"), False), False
+        self._request: Request | None = None
+        self._first, self._rest = Task(self), Task(self)
+        self._settle = QTimer(self, singleShot=True, interval=_SETTLE_MS)
+        self._settle.timeout.connect(self._list_the_rest)
+        for task in (self._first, self._rest):
+            task.failed.connect(self._refuse)
+        self.table.show_sort(*self._sort)
+        self.table.sort_requested.connect(self._sort_by)
+        self.table.row_chosen.connect(self._select_bar)
+        self.table.row_activated.connect(self._zoom_to_bar)
+        self.table.told.connect(document.told)
+        self.items.activated.connect(self._keep_items)
+        state.trace_changed.connect(self._default_items)
+        document.opened.connect(self._forget_items)
+        state.event_changed.connect(self._select_row)
+        self.follow(
+            state.range_changed, state.layout_changed, self.items.currentIndexChanged, self.filter.textChanged
+        )
+        self._default_items()
+
+    def refresh(self) -> None:
+        state, (column, descending) = self.state, self._sort
+        self._settle.stop()
+        self._rest.cancel()
+        if state.range is None:
+            self._first.cancel()
+            self._refuse("Drag across the timeline to list the events in a range.")
+            return
+        query = Query(*state.range, ITEMS[self.items.currentText()], state.layout.lanes)
+        self._request = Request(state.trace, query, self.filter.text(), SORT_KEYS[column], descending)
+        self._first.start(self._request.first_rows, self._show)
+
+    def export(self) -> None:
+        trace, ids, _ = self.rows.listing
+
+        def parts() -> "Iterator[pa.Table]":
+            from lanescope.analysis.listing import event_tables
+
+            return event_tables(trace, ids)
+
+        export_table(self, self.document, "range", len(ids), parts)
+
+    def _list_the_rest(self) -> None:
+        if self._request is not None:
+            self._rest.start(self._request.all_rows, self._show)
+
+    def _show(self, listing: Listing) -> None:
+        # Rows that only continue those on show, as in a live recording, leave the table where it is.
+        bar, old = self.table.verticalScrollBar(), self.rows.listing
+        scroll = bar.value() if not old.is_whole or old.trace is not listing.trace else 0
+        self.rows.show(listing)
+        self._select_row()
+        if scroll:
+            self.table.updateGeometries()
+            bar.setValue(scroll)
+        for control in (self._copy, self._export):
+            control.setEnabled(listing.is_whole and len(listing.ids) > 0)
+        if not listing.is_whole:
+            self._settle.start()
+            self.summary.setText("Listing…")
+            self.table.set_hint("Sorting…")
+        elif self.state.range is not None:
+            start_ns, end_ns = self.state.range
+            self.summary.setText(
+                f"{count_text(len(listing.ids), 'event')} in {exact_time(end_ns - start_ns)}, "
+                f"from {exact_time(start_ns)} to {exact_time(end_ns)}"
+            )
+            self.table.set_hint(
+                "No such events on the visible lanes. Widen the range, or change Items to Show."
+            )
+
+    def _refuse(self, reason: str) -> None:
+        self._show(Listing(self.state.trace, _NO_EVENTS, True))
+        self.summary.setText("")
+        self.table.set_hint(reason)
+
+    def _sort_by(self, column: int, descending: bool) -> None:
+        self._sort = column, descending
+        self.invalidate()
+
+    def _select_bar(self, row: int) -> None:
+        trace, ids, _ = self.rows.listing
+        event = (
+            int(ids[row]) if trace is self.state.trace else same_event(trace, int(ids[row]), self.state.trace)
+        )
+        self.state.select(event, reveal=True)
+
+    def _zoom_to_bar(self, row: int) -> None:
+        self._select_bar(row)
+        if self.state.selected is not None:
+            self.state.fit(*self.state.trace.times_of(self.state.selected))
+
+    def _select_row(self) -> None:
+        (trace, ids, _), event, current = (
+            self.rows.listing,
+            self.state.selected,
+            self.table.currentIndex().row(),
+        )
+        if trace is not self.state.trace or event is None or not len(ids):
+            self.table.show_row(None)
+        elif current < 0 or ids[current] != event or not self.table.hasFocus():
+            row = int((ids == event).argmax())
+            self.table.show_row(row if ids[row] == event else None)
+
+    def _keep_items(self) -> None:
+        self._items_chosen = True
+
+    def _forget_items(self) -> None:
+        self._items_chosen = False
+        self._default_items()
+
+    def _default_items(self) -> None:
+        if not self._items_chosen:
+            self.items.setCurrentText("GPU Work" if len(self.state.trace.cover_table) else "All")

@@ -1,0 +1,86 @@
+"""A panel whose table answers a question about the selected range."""
+
+from collections.abc import Callable
+from typing import Any
+
+from lanescope.model.trace import Trace
+from lanescope.progress import Progress
+from lanescope.ui.document import Document
+from lanescope.ui.panels.arrow_table import ArrowTable
+from lanescope.ui.panels.base import Panel
+from lanescope.ui.panels.exporting import export_table
+from lanescope.ui.tasks import Task
+from lanescope.ui.widgets import Line, button
+from lanescope.units import short_time
+
+
+class ReportPanel(Panel):
+    DELAY_MS = 150
+
+    def __init__(self, document: Document) -> None:
+        super().__init__(document)
+        self.table, self.scope = ArrowTable(), Line()
+        self.export_button = button("Export…", self._export, "Write the table to a CSV or JSON file")
+        self.trace = self.state.trace
+        """The one that the table is about."""
+        self.span: tuple[int | None, int | None] = (None, None)
+        self._asked: tuple[str, object] = ("", None)
+        self.task = Task(self)
+        self.task.failed.connect(self.clear)
+        self.table.told.connect(document.told)
+        self.table.row_chosen.connect(self.go_to)
+        self.table.row_activated.connect(self._zoom_to)
+        self.follow(self.state.range_changed, self.state.style_changed)
+        document.opened.connect(self._start_over)
+
+    def compute(
+        self, question: str, work: Callable[[Trace, int | None, int | None], Any], show: Callable[[Any], None]
+    ) -> None:
+        trace, span = self.state.trace, self.state.range
+        ends = span or (None, None)
+
+        def run(_: Progress) -> Any:
+            return work(trace, *ends)
+
+        def done(result: Any) -> None:
+            self.trace, self.span = trace, ends
+            self.scope.setText(
+                f"Selected range of {short_time(span[1] - span[0])}"
+                if span
+                else "Whole trace. Select a range to narrow it."
+            )
+            show(result)
+            self.export_button.setEnabled(self.table.rows.length > 0)
+
+        if self.task.busy and self.document.is_live and self._asked == (question, span):
+            return  # A recording that grows faster than its report must not starve it.
+        self._asked = question, span
+        self.scope.setText("Computing…")
+        self.task.start(run, done)
+
+    def clear(self, hint: str) -> None:
+        self.table.empty(hint)
+        self.scope.setText("")
+        self.export_button.setEnabled(False)
+
+    def go_to(self, row: int) -> None:
+        record = self.table.rows.record(row)
+        if record.get("event") is not None and self.trace is self.state.trace:
+            self.state.select(record["event"], reveal=True)
+        else:
+            self._zoom_to(row)
+
+    def _zoom_to(self, row: int) -> None:
+        record = self.table.rows.record(row)
+        if record.get("start_ns") is not None and record.get("end_ns") is not None:
+            shift = self.trace.origin_ns - self.state.trace.origin_ns
+            self.state.fit(record["start_ns"] + shift, record["end_ns"] + shift)
+
+    def _start_over(self) -> None:
+        self.task.cancel()
+        self.clear("Computing…")
+        self.invalidate()
+
+    def _export(self) -> None:
+        table = self.table.rows.table
+        export_table(self, self.document, self._asked[0], table.num_rows, lambda: [table])

@@ -1,0 +1,89 @@
+"""Search: matches light up, Enter steps through them, and the count shows."""
+
+import numpy as np
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtWidgets import QLineEdit, QToolButton, QWidget
+
+from lanescope.analysis.search import find_events, matching_names, step
+from lanescope.progress import Progress
+from lanescope.ui.state import ViewState
+from lanescope.ui.tasks import Task
+from lanescope.ui.widgets import Line, row_of
+from lanescope.units import count_text
+
+_TYPING_MS = 120
+
+
+class SearchBar(QWidget):
+    def __init__(self, state: ViewState) -> None:
+        super().__init__()
+        self._state = state
+        self.field = QLineEdit(placeholderText="Search names (Ctrl+F)", clearButtonEnabled=True)
+        self.field.setFixedWidth(240)
+        self.regex = QToolButton(text=".*", checkable=True, toolTip="Search by regular expression")
+        self.regex.setAccessibleName("Regular expression")
+        self.count = Line()
+        self.count.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
+        self.setLayout(row_of(self.count, self.field, self.regex, stretch=self.count))
+        self._matches: np.ndarray | None = None
+        self._wanted_step = 0
+        self._task = Task(self)
+        self._task.failed.connect(self._refuse)
+        self._timer = QTimer(self, singleShot=True, interval=_TYPING_MS)
+        self._timer.timeout.connect(self._search)
+        self.field.installEventFilter(self)
+        for signal in (self.field.textChanged, self.regex.toggled, state.trace_changed):
+            signal.connect(self._start_over)
+
+    def begin(self) -> None:
+        self.field.setFocus()
+        self.field.selectAll()
+
+    def advance(self, direction: int) -> None:
+        state, matches = self._state, self._matches
+        if matches is None:
+            self._wanted_step = direction
+        elif len(matches):
+            here = state.selected
+            after = (max(state.view[0], 0), -1) if here is None else (state.trace.times_of(here)[0], here)
+            event, place = step(state.trace, matches, after, backwards=direction < 0)
+            state.select(event, reveal=True)
+            self.count.setText(f"{place + 1:,} of {len(matches):,}")
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        is_press = isinstance(event, QKeyEvent) and event.type() == QEvent.Type.KeyPress
+        if isinstance(event, QKeyEvent) and is_press and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.advance(-1 if event.modifiers() & Qt.KeyboardModifier.ShiftModifier else 1)
+            return True
+        return False
+
+    def _start_over(self) -> None:
+        self._task.cancel()
+        old, self._matches, self._wanted_step = self._matches, None, 0
+        if old is not None and self._state.marks is old:
+            self._state.set_marks(None)
+        if self.field.text():
+            self._timer.start()
+        else:
+            self._timer.stop()
+            self.count.setText("")
+
+    def _search(self) -> None:
+        trace, text, regex = self._state.trace, self.field.text(), self.regex.isChecked()
+
+        def work(progress: Progress) -> np.ndarray:
+            return find_events(trace, matching_names(trace, text, regex=regex), progress)
+
+        self.count.setText("Searching…")
+        self._task.start(work, self._show)
+
+    def _show(self, matches: np.ndarray) -> None:
+        self._matches = matches
+        self._state.set_marks(matches)
+        self.count.setText(count_text(len(matches), "match", "matches"))
+        if self._wanted_step:
+            self.advance(self._wanted_step)
+
+    def _refuse(self, reason: str) -> None:
+        self.count.setText(reason)

@@ -1,0 +1,87 @@
+"""Small widgets that keep names from traces as plain text."""
+
+import html
+from collections.abc import Callable
+from pathlib import Path
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent, QPalette
+from PySide6.QtWidgets import QBoxLayout, QFileDialog, QHBoxLayout, QLabel, QPushButton, QWidget
+
+_LONGEST_TOOLTIP = 2000
+
+
+def tooltip(text: str) -> str:
+    """Qt reads a tooltip as markup, and wraps it only then."""
+    shown = text if len(text) <= _LONGEST_TOOLTIP else text[:_LONGEST_TOOLTIP] + "…"
+    return f"<p style='white-space: pre-wrap'>{html.escape(shown)}</p>"
+
+
+class Line(QLabel):
+    """One line of text that is cut to fit, and whole in its tooltip."""
+
+    def __init__(self, text: str = "", *, faint: bool = True) -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setForegroundRole(QPalette.ColorRole.PlaceholderText if faint else QPalette.ColorRole.WindowText)
+        self.setText(text)
+
+    def setText(self, text: str) -> None:
+        super().setText(text)
+        self.setToolTip(tooltip(text) if text else "")
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(20, self.fontMetrics().height())
+
+    def sizeHint(self) -> QSize:
+        return QSize(min(super().sizeHint().width(), 400), self.fontMetrics().height())
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        shown = self.fontMetrics().elidedText(
+            self.text().replace("\n", " "), Qt.TextElideMode.ElideRight, self.width()
+        )
+        with QPainter(self) as painter:
+            painter.setPen(self.palette().color(self.foregroundRole()))
+            painter.drawText(self.rect(), self.alignment(), shown)
+
+
+def button(text: str, act: Callable[[], object], tip: str = "") -> QPushButton:
+    made = QPushButton(text)
+    made.setAutoDefault(False)
+    made.setToolTip(tip)
+    made.clicked.connect(lambda: act())
+    return made
+
+
+def row_of(*widgets: QWidget | str, stretch: QWidget | None = None, margin: int = 0) -> QBoxLayout:
+    """Text labels the widget after it."""
+    layout = QHBoxLayout()
+    layout.setContentsMargins(margin * 2, margin, margin * 2, margin)
+    layout.setSpacing(6)
+    for index, widget in enumerate(widgets):
+        if isinstance(widget, str):
+            label, labelled = QLabel(widget), widgets[index + 1]
+            assert isinstance(labelled, QWidget)
+            label.setBuddy(labelled)
+            labelled.setAccessibleName(widget)
+            widget = label
+        layout.addWidget(widget, int(widget is stretch))
+    return layout
+
+
+def ask_save_path(parent: QWidget, title: str, suggestion: Path, filters: dict[str, str]) -> Path | None:
+    """`filters` maps each suffix to its description. A name without one gets the chosen filter's."""
+    dialog = QFileDialog(parent, title, str(suggestion))
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    suffixes = {f"{description} (*{suffix})": suffix for suffix, description in filters.items()}
+    dialog.setNameFilters(list(suffixes))
+    dialog.setDefaultSuffix(next(iter(filters)))
+    dialog.filterSelected.connect(lambda chosen: dialog.setDefaultSuffix(suffixes[chosen]))
+    chosen = Path(dialog.selectedFiles()[0]) if dialog.exec() else None
+    dialog.deleteLater()
+    return chosen
+
+
+def ask_open_paths(parent: QWidget, title: str, folder: Path) -> list[Path]:
+    names, _ = QFileDialog.getOpenFileNames(parent, title, str(folder))
+    return [Path(name) for name in names]
