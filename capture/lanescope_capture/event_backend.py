@@ -10,7 +10,7 @@ from contextlib import suppress
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from lanescope_capture.event_clock import UNKNOWN, EventClock, steady_ns
+from lanescope_capture.event_clock import UNKNOWN, EventClock, read_wall, steady_ns
 
 _ROUND_NS = 50_000_000
 _WALL_READING_NS = 1_000_000_000
@@ -52,7 +52,7 @@ class EventRecorder:
         self.threads: dict[tuple[int, str], int] = {}
         self.streams: dict[Stream, int] = {}
         self.clocks: dict[int, EventClock] = {}
-        self.wall_readings = [_read_wall()]
+        self.wall_readings = [read_wall()]
         """Pairs of the wall clock and the steady clock, which all other host times are on."""
         self.untimed: Counter[str] = Counter()
         """Why ranges were not timed on a stream."""
@@ -101,7 +101,7 @@ class EventRecorder:
         """Waits until the streams have passed the ends of their ranges. Ctrl+C keeps what is known."""
         with self._lock:
             self._stopping.set()
-        self.wall_readings.append(_read_wall())
+        self.wall_readings.append(read_wall())
         try:
             self._collector.join()
         except KeyboardInterrupt:
@@ -162,7 +162,7 @@ class EventRecorder:
             _allow_graph_captures()
         while not self._stopping.wait(_ROUND_NS / 1e9):
             if steady_ns() - self.wall_readings[-1][1] >= _WALL_READING_NS:
-                self.wall_readings.append(_read_wall())
+                self.wall_readings.append(read_wall())
             self._round()
         while self._round():
             time.sleep(0.005)
@@ -194,12 +194,6 @@ def _handle_and_device(stream: Any) -> tuple[int, int | None]:
     if hasattr(stream, "__cuda_stream__"):
         return stream.__cuda_stream__()[1], None
     raise TypeError(f"a stream is CuPy's, PyTorch's or a raw handle, not {type(stream).__name__}")
-
-
-def _read_wall() -> tuple[int, int]:
-    readings = [(steady_ns(), time.time_ns(), steady_ns()) for _ in range(3)]
-    before, wall, after = min(readings, key=lambda reading: reading[2] - reading[0])
-    return wall, (before + after) // 2
 
 
 def _allow_graph_captures() -> None:

@@ -24,6 +24,13 @@ steady_ns = (
 )
 
 
+def read_wall() -> tuple[int, int]:
+    """The wall clock and the steady clock at one instant."""
+    readings = [(steady_ns(), time.time_ns(), steady_ns()) for _ in range(3)]
+    before, wall, after = min(readings, key=lambda reading: reading[2] - reading[0])
+    return wall, (before + after) // 2
+
+
 class _Anchor(NamedTuple):
     gpu_ns: int
     event: int

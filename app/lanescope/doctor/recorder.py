@@ -1,0 +1,71 @@
+"""Finds out which CUPTI the recorder uses, and whether that works, by recording a small program."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from lanescope.doctor.check import Check, Status
+from lanescope_capture import library
+from lanescope_capture.errors import CaptureError
+
+ONE_MEMSET = """
+import ctypes as c, signal
+signal.alarm(60)
+cuda, context, memory = c.CDLL("libcuda.so.1"), c.c_void_p(), c.c_void_p()
+raise SystemExit(min(255,
+    cuda.cuInit(0)
+    or cuda.cuDevicePrimaryCtxRetain(c.byref(context), 0)
+    or cuda.cuCtxSetCurrent(context)
+    or cuda.cuMemAlloc_v2(c.byref(memory), c.c_size_t(4096))
+    or cuda.cuMemsetD8_v2(memory, 0, c.c_size_t(4096))
+    or cuda.cuCtxSynchronize()
+))
+"""
+_WITHOUT_CUPTI = "`lanescope.capture` works without it."
+
+
+def recorder_checks(has_gpu: bool) -> list[Check]:
+    try:
+        recorder = Check("Recorder", Status.OK, str(library.recorder_path()))
+    except CaptureError as error:
+        fix = "Install a C++ compiler, then Lanescope again." if sys.platform == "linux" else None
+        return [Check("Recorder", Status.MISSING, str(error), fix)]
+    if has_gpu:
+        return [recorder, _tried_cupti()]
+    if folders := library.cupti_folders():
+        return [recorder, Check("CUPTI", Status.OK, f"in {folders[0]}; not tried, since there is no GPU")]
+    fix = "Run `pip install nvidia-cuda-cupti`, or for CUDA 12 `pip install nvidia-cuda-cupti-cu12`."
+    return [recorder, Check("CUPTI", Status.MISSING, "none in the toolkit or this environment", fix)]
+
+
+def _tried_cupti() -> Check:
+    # These work only on Linux.
+    from lanescope.formats import spool
+    from lanescope.formats.spool.log import Log
+    from lanescope_capture import rows
+    from lanescope_capture.options import Options
+    from lanescope_capture.session import Session
+
+    command, used = [sys.executable, "-c", ONE_MEMSET], "none was loaded"
+    try:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            Session(command, Path(folder, "doctor.lanes"), Options(), False) as session,
+        ):
+            session.record()
+            status, trace = session.wait(), spool.read_folder(session.spool, False)
+            for names in (
+                part for image in rows.image_folders(session.spool) for part in Log(image, "names")
+            ):
+                for row in rows.of_type(names, rows.Type.CUPTI):
+                    used = f"{rows.texts_in(names).get(int(row['name']))} (version {row['where']})"
+    except CaptureError as error:
+        return Check(
+            "CUPTI", Status.WARNING, "it cannot be tried", f"Recording fails: {error}. {_WITHOUT_CUPTI}"
+        )
+    if trace.counts["memset"]:
+        return Check("CUPTI", Status.OK, f"{used} recorded a test program; a program's own copy comes first")
+    if status:
+        fix = "Check CUDA_VISIBLE_DEVICES, and that `nvidia-smi` shows a GPU with free memory."
+        return Check("CUPTI", Status.WARNING, f"{used}; a CUDA test program failed with status {status}", fix)
+    return Check("CUPTI", Status.WARNING, used, " ".join([*trace.warnings, _WITHOUT_CUPTI]))

@@ -1,0 +1,122 @@
+"""Clocks on a real GPU. CLOCK_TEST_SECONDS sets how long the runs are; `-s` shows the figures."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import lanescope
+from lanescope.analysis.clocks import clock_table
+from lanescope.formats.opening import open_traces
+from lanescope_capture import linux
+from recorder_support import RECORD
+
+pytestmark = pytest.mark.skipif(not linux.has_gpu(), reason="there is no NVIDIA GPU")
+PROGRAMS = Path(__file__).parent / "programs"
+SECONDS = int(os.environ.get("CLOCK_TEST_SECONDS", "60"))
+
+
+def record(output, *command):
+    done = subprocess.run([*RECORD, "-o", output, "--", *command], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def steady_spans(path, kind):
+    """Starts and ends on the machine's steady clock."""
+    trace = open_traces([path])
+    readings = trace.meta["host_clock"]
+    origin = trace.origin_unix_ns - readings["realtime_ns"][0] + readings["monotonic_raw_ns"][0]
+    events = lanescope.open(path).events(kind=kind)
+    return events["start_ns"].to_numpy() + origin, events["end_ns"].to_numpy() + origin
+
+
+def gpu_clock(path):
+    return clock_table(open_traces([path])).to_pylist()[1]
+
+
+def test_kernels_keep_their_order_and_distance_to_the_hosts_handshakes(tmp_path):
+    if not shutil.which("nvcc"):
+        pytest.skip("there is no nvcc")
+    program, output = tmp_path / "handshake", tmp_path / "run.lanes"
+    subprocess.run(["nvcc", "-O2", "-arch=native", PROGRAMS / "handshake.cu", "-o", program], check=True)
+    lines = record(output, program, str(100 * SECONDS)).splitlines()
+    launched, seen, released, stored, returned = np.array([line.split() for line in lines], np.int64).T
+    start, end = steady_spans(output, "kernel")
+
+    # A host that is interrupted between reading the time and releasing says nothing about clocks.
+    prompt = stored - released < 500
+    distance = end - released
+    away = np.abs(distance - np.median(distance))
+    print(
+        f"\n{len(end)} kernels in {(end[-1] - start[0]) / 1e9:.1f} s; usual distance {np.median(distance)} ns; "
+        f"50, 99, 99.9 and 100% within {np.percentile(away, [50, 99, 99.9, 100]).round()} ns of it; "
+        f"{(away > 1000).sum()} beyond 1 µs, {(away[prompt] > 1000).sum()} of them released promptly; "
+        f"{gpu_clock(output)}"
+    )
+    assert ((launched <= start) & (start <= seen) & (released <= end) & (end <= returned)).all()
+    assert away[prompt].max() <= 1000
+
+
+def test_ranges_timed_by_events_agree_with_cupti(tmp_path):
+    pytest.importorskip("cupy")
+    by_cupti, by_events = tmp_path / "cupti.lanes", tmp_path / "events.lanes"
+    record(by_cupti, sys.executable, PROGRAMS / "event_ranges.py", by_events, str(SECONDS))
+    ours, theirs = (np.array(steady_spans(path, "gpu_range")) for path in (by_events, by_cupti))
+
+    apart = ours - theirs
+    print(
+        f"\n{ours.shape[1]} ranges; 0, 1, 50, 99 and 100% of the differences, at starts and at ends: "
+        f"{np.percentile(apart, [0, 1, 50, 99, 100], axis=1).T.round().tolist()} ns; {gpu_clock(by_events)}"
+    )
+    assert np.abs(apart).max() <= 10_000
+
+
+def test_a_capture_never_waits_for_a_stream_before_it_ends(tmp_path):
+    torch = pytest.importorskip("torch")
+    stream = torch.cuda.Stream()
+    torch.cuda._sleep(1)
+    torch.cuda.synchronize()
+    with lanescope.capture(tmp_path / "run.lanes") as path, torch.cuda.stream(stream):
+        for _ in range(100):
+            with lanescope.range("sleep"):
+                torch.cuda._sleep(50_000_000)
+        time.sleep(0.2)
+        assert not stream.query()
+    start, end = steady_spans(path, "gpu_range")
+    assert len(start) == 100
+    assert np.abs(start[1:] - end[:-1]).max() < 20_000
+    assert (start >= steady_spans(path, "range")[0]).all()
+
+
+def test_a_graph_can_be_captured_during_a_capture(tmp_path):
+    torch = pytest.importorskip("torch")
+    graph, values = torch.cuda.CUDAGraph(), torch.zeros(8, device="cuda")
+    with pytest.warns(RuntimeWarning, match="CUDA graph"), lanescope.capture(tmp_path / "run.lanes") as path:
+        with lanescope.range("warm"):
+            values += 1
+        with torch.cuda.graph(graph), lanescope.range("inside"):
+            values += 1
+            time.sleep(0.3)
+        with lanescope.range("replay"):
+            graph.replay()
+    assert values.tolist() == [2] * 8
+    assert lanescope.open(path).events(kind="gpu_range")["name"].to_pylist() == ["warm", "replay"]
+
+
+def test_doctor_measures_the_gpus_timer(cli):
+    pytest.importorskip("cupy")
+    status, output, _ = cli("doctor", "--format", "json")
+    checks = {check["check"]: check for check in json.loads(output)}
+    print("", *checks.values(), sep="\n")
+    assert status == 0
+    assert "libcupti.so" in checks["CUPTI"]["finding"]
+    assert {checks[name]["status"] for name in ("Driver", "GPU 0", "CUPTI", "GPU 0 drift")} == {"ok"}
+    assert checks["GPU 0 timer"]["value"] in (32, 1000, 1024)
+    assert abs(checks["GPU 0 drift"]["value"]) < 50_000
