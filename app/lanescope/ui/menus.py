@@ -4,8 +4,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
-from PySide6.QtWidgets import QMenu, QToolBar
+from PySide6.QtWidgets import QCheckBox, QMenu, QToolBar
 
 from lanescope.ui import navigation
 from lanescope.ui.dialogs.bookmark import add_bookmark
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from lanescope.ui.main_window import MainWindow
 
 THEMES = ("system", "light", "dark")
-_TOOLBAR = ("Open", "Capture", "", "Back", "Forward", "Fit All", "Fit Steady State", "", "Flatten GPU Work")
+_TOOLBAR = ("Open", "Capture", "", "Back", "Forward", "Fit All", "Fit Steady State", "")
 
 
 class Menus:
@@ -48,6 +49,14 @@ class Menus:
         bar.toggleViewAction().setVisible(False)
         for name in _TOOLBAR:
             bar.addAction(self.actions[name]) if name else bar.addSeparator()
+        # A pressed tool button is hard to tell from a loose one in the dark theme.
+        action, box = self.actions["Flatten GPU Work"], QCheckBox("Flatten GPU Work")
+        box.setChecked(action.isChecked())
+        box.setToolTip("Draw each stream on one line. Off, it shows true spans and their overlap. (G)")
+        box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        box.clicked.connect(action.trigger)
+        action.toggled.connect(box.setChecked)
+        bar.addWidget(box)
         return bar
 
     def _add(

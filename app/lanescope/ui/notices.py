@@ -2,14 +2,14 @@
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent
-from PySide6.QtWidgets import QLabel, QProgressBar, QStatusBar, QToolButton, QWidget
+from PySide6.QtWidgets import QLabel, QProgressBar, QStatusBar, QWidget
 
 from lanescope.text import printable
 from lanescope.ui.document import Document
 from lanescope.ui.state import ViewState
 from lanescope.ui.tasks import Task
 from lanescope.ui.theme import color
-from lanescope.ui.widgets import Line, button, row_of
+from lanescope.ui.widgets import Line, button, row_of, tool_button
 from lanescope.units import count_text, short_time
 
 _MESSAGE_MS = 6000
@@ -23,7 +23,7 @@ class Banner(QWidget):
         self.label = QLabel(wordWrap=True, textFormat=Qt.TextFormat.PlainText)
         self.label.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.label.setMinimumWidth(100)
-        close = QToolButton(text="×", autoRaise=True, toolTip="Dismiss")
+        close = tool_button("×", "Dismiss")
         close.clicked.connect(self.hide)
         self.setLayout(row_of(self.label, close, stretch=self.label, margin=1))
         self.layout().setContentsMargins(8, 1, 2, 1)  # type: ignore[union-attr]
@@ -73,7 +73,7 @@ class StatusBar(QStatusBar):
         super().__init__(sizeGripEnabled=False)
         self._document = document
         self.summary = Line()
-        self.warnings = QToolButton(autoRaise=True, toolTip="What was dropped, repaired or shifted")
+        self.warnings = tool_button("", "What was dropped, repaired or shifted")
         self.warnings.setFixedHeight(self.fontMetrics().height() + 5)
         self.warnings.clicked.connect(self.warnings_clicked)
         self.loading, self.saving = (

@@ -3,13 +3,13 @@
 import numpy as np
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QLineEdit, QToolButton, QWidget
+from PySide6.QtWidgets import QLineEdit, QWidget
 
 from lanescope.analysis.search import find_events, matching_names, step
 from lanescope.progress import Progress
 from lanescope.ui.state import ViewState
 from lanescope.ui.tasks import Task
-from lanescope.ui.widgets import Line, row_of
+from lanescope.ui.widgets import Line, row_of, tool_button
 from lanescope.units import count_text
 
 _TYPING_MS = 120
@@ -21,8 +21,8 @@ class SearchBar(QWidget):
         self._state = state
         self.field = QLineEdit(placeholderText="Search names (Ctrl+F)", clearButtonEnabled=True)
         self.field.setFixedWidth(240)
-        self.regex = QToolButton(text=".*", checkable=True, toolTip="Search by regular expression")
-        self.regex.setAccessibleName("Regular expression")
+        self.regex = tool_button(".*", "Search by regular expression")
+        self.regex.setCheckable(True)
         self.count = Line()
         self.count.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.setLayout(row_of(self.count, self.field, self.regex, stretch=self.count))

@@ -30,7 +30,7 @@ class Task(QObject):
         self._thread: threading.Thread | None = None
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
-    def start(self, work: Callable[[Progress], Any], done: Callable[[Any], None]) -> None:
+    def start(self, work: Callable[[Progress], Any], done: Callable[[Any], object]) -> None:
         self._serial += 1
         self._set_busy(True)
         self._thread = threading.Thread(
@@ -53,7 +53,7 @@ class Task(QObject):
         serial: int,
         previous: threading.Thread | None,
         work: Callable[[Progress], Any],
-        done: Callable[[Any], None],
+        done: Callable[[Any], object],
     ) -> None:
         due = 0.0
 
@@ -88,7 +88,7 @@ class Task(QObject):
         if serial == self._serial:
             action()
 
-    def _finish(self, done: Callable[[Any], None], result: Any) -> None:
+    def _finish(self, done: Callable[[Any], object], result: Any) -> None:
         self._set_busy(False)
         done(result)
 

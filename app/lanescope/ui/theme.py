@@ -94,7 +94,7 @@ def apply_theme(theme: Theme) -> None:
         ((role.Text, role.WindowText, role.ButtonText, role.ToolTipText), theme.text),
         ((role.PlaceholderText,), theme.faint),
         ((role.Highlight, role.Link, role.Accent), theme.accent),
-        ((role.Mid,), theme.line),
+        ((role.Mid, role.Light, role.Midlight), theme.line),
     ):
         for each in roles:
             palette.setColor(each, color(rgb))

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent, QPalette
-from PySide6.QtWidgets import QBoxLayout, QFileDialog, QHBoxLayout, QLabel, QPushButton, QWidget
+from PySide6.QtWidgets import QBoxLayout, QFileDialog, QHBoxLayout, QLabel, QPushButton, QToolButton, QWidget
 
 _LONGEST_TOOLTIP = 2000
 
@@ -50,6 +50,14 @@ def button(text: str, act: Callable[[], object], tip: str = "") -> QPushButton:
     made.setAutoDefault(False)
     made.setToolTip(tip)
     made.clicked.connect(lambda: act())
+    return made
+
+
+def tool_button(text: str, tip: str) -> QToolButton:
+    made = QToolButton(autoRaise=True)
+    made.setText(text)
+    made.setToolTip(tip)
+    made.setAccessibleName(tip)
     return made
 
 

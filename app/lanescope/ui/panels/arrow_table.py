@@ -45,7 +45,6 @@ class ArrowTable(Table):
     def __init__(self, *, sortable: bool = True) -> None:
         super().__init__(ArrowRows(), sortable=sortable)
         self._binary = False
-        self._sorted_by: tuple[str, bool] | None = None
         self._sorting = Task(self)
         self.sort_requested.connect(self._sort_by)
 
@@ -53,13 +52,12 @@ class ArrowTable(Table):
         """A table with the columns of the one before keeps its order."""
         keys = [key for key in table.column_names if key not in hidden]
         if keys != self.rows.keys:
-            self._sorted_by = None
             self.show_sort(-1, False)
         self._binary = binary
         self._sorting.cancel()
         self.rows.show(table, keys, binary)
-        if self._sorted_by is not None:
-            self._sort_by(keys.index(self._sorted_by[0]), self._sorted_by[1])
+        if self.rows.sorted_by[0] >= 0:
+            self._sort_by(*self.rows.sorted_by)
 
     def empty(self, hint: str) -> None:
         self.show_table(pa.table({}))
@@ -67,7 +65,6 @@ class ArrowTable(Table):
 
     def _sort_by(self, column: int, descending: bool) -> None:
         table, keys = self.rows.table, self.rows.keys
-        self._sorted_by = keys[column], descending
         order = [(keys[column], "descending" if descending else "ascending")]
         self._sorting.start(
             lambda _: table.sort_by(order), lambda ordered: self.rows.show(ordered, keys, self._binary)

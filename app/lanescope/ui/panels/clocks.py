@@ -67,11 +67,11 @@ class Clocks(Panel):
         self.plot.start(
             theme, "Offset over time" + (", with its bounds" if curve.bounded else " (unbounded)")
         )
+        edge = pg.mkPen(color(theme.accent, 90))
         low, high = (
-            pg.PlotDataItem(curve.time_ns, bound, pen=None) for bound in (curve.low_ns, curve.high_ns)
+            self.plot.plot(curve.time_ns, bound, pen=edge) for bound in (curve.low_ns, curve.high_ns)
         )
-        for item in (low, high, pg.FillBetweenItem(low, high, brush=color(theme.accent, 60))):
-            self.plot.addItem(item)
+        self.plot.addItem(pg.FillBetweenItem(low, high, brush=color(theme.accent, 50)))
         self.plot.plot(curve.time_ns, curve.offset_ns, pen=pg.mkPen(color(theme.accent), width=2))
         lo, hi = int(curve.low_ns.min()), int(curve.high_ns.max())
         self.plot.setYRange(lo - max((hi - lo) // 5, 100), hi + max((hi - lo) // 5, 100))

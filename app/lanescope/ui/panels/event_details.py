@@ -21,7 +21,6 @@ class EventDetails(Panel):
         self.text = QTextBrowser(openLinks=False)
         self.text.setFrameShape(QFrame.Shape.NoFrame)
         self.text.setWordWrapMode(QTextOption.WrapMode.WrapAtWordBoundaryOrAnywhere)
-        self.text.setPlaceholderText("Click a bar to see its details, and the arrow to what launched it.")
         self.text.anchorClicked.connect(self._go_to)
         self.column.addWidget(self.text)
         self.follow(self.state.event_changed, self.state.style_changed)
@@ -29,7 +28,8 @@ class EventDetails(Panel):
     def refresh(self) -> None:
         state, event = self.state, self.state.selected
         if event is None:
-            self.text.clear()
+            hint = "Click a bar to see its details, and the arrow to what launched it."
+            self.text.setHtml(f"<p align=center style='color: #{state.theme.faint:06x}'><br>{hint}</p>")
             return
         name, facts = state.trace.name_of(event), details(state.trace, event, binary=state.binary_units)
         if len(facts) > _MOST_FACTS:
@@ -37,7 +37,7 @@ class EventDetails(Panel):
         if short_name(name) != printable(name):
             facts.append(Fact("Full name", name))
         rows = "".join(
-            f"<tr><td width=104 style='color: #{state.theme.faint:06x}'>{_escaped(fact.label)}</td>"
+            f"<tr><td width=128 style='color: #{state.theme.faint:06x}'>{_escaped(fact.label)}</td>"
             f"<td>{_linked(fact)}</td></tr>"
             for fact in facts
         )

@@ -69,7 +69,7 @@ class Request:
             blocks.append(block)
             if (count := count + len(block)) > MOST_ROWS:
                 raise LanescopeError(
-                    f"The table holds up to {MOST_ROWS:,} events. Select a shorter range, filter, or hide lanes."
+                    f"The table holds up to {MOST_ROWS:,} events. Shorten the range, or filter it."
                 )
         ids = np.concatenate(blocks)
         blocks.clear()
@@ -128,15 +128,15 @@ class RangeDetails(Panel):
         self.column.addLayout(row_of(*controls, stretch=self.summary, margin=3))
         self.column.addWidget(self.table)
 
-        self._sort, self._items_chosen = (SORT_KEYS.index("start"), False), False
+        self._items_chosen = False
         self._request: Request | None = None
         self._first, self._rest = Task(self), Task(self)
         self._settle = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._settle.timeout.connect(self._list_the_rest)
         for task in (self._first, self._rest):
             task.failed.connect(self._refuse)
-        self.table.show_sort(*self._sort)
-        self.table.sort_requested.connect(self._sort_by)
+        self.table.show_sort(SORT_KEYS.index("start"), False)
+        self.table.sort_requested.connect(self.invalidate)
         self.table.row_chosen.connect(self._select_bar)
         self.table.row_activated.connect(self._zoom_to_bar)
         self.table.told.connect(document.told)
@@ -150,7 +150,7 @@ class RangeDetails(Panel):
         self._default_items()
 
     def refresh(self) -> None:
-        state, (column, descending) = self.state, self._sort
+        state, (column, descending) = self.state, self.rows.sorted_by
         self._settle.stop()
         self._rest.cancel()
         if state.range is None:
@@ -204,10 +204,6 @@ class RangeDetails(Panel):
         self._show(Listing(self.state.trace, _NO_EVENTS, True))
         self.summary.setText("")
         self.table.set_hint(reason)
-
-    def _sort_by(self, column: int, descending: bool) -> None:
-        self._sort = column, descending
-        self.invalidate()
 
     def _select_bar(self, row: int) -> None:
         trace, ids, _ = self.rows.listing

@@ -37,8 +37,8 @@ _LEFT, _RIGHT = (
     for side in (Qt.AlignmentFlag.AlignLeft, Qt.AlignmentFlag.AlignRight)
 )
 _MEASURED_ROWS = 20
-_TEXT_WIDTHS = (140, 340)
-_CELL_PADDING = 18
+_TEXT_WIDTHS = (170, 340)
+_CELL_PADDING = 14
 
 
 class TextModel(QAbstractTableModel):
@@ -49,6 +49,8 @@ class TextModel(QAbstractTableModel):
         self.headings: list[str] = []
         self.numeric: list[bool] = []
         self.length = 0
+        self.sorted_by: tuple[int, bool] = (-1, False)
+        """A column, and whether descending."""
 
     def text(self, row: int, column: int) -> str:
         raise NotImplementedError
@@ -74,7 +76,15 @@ class TextModel(QAbstractTableModel):
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _DISPLAY) -> Any:
         if role not in (_DISPLAY, _ALIGNMENT) or orientation != Qt.Orientation.Horizontal:
             return None
-        return self.headings[section] if role == _DISPLAY else _RIGHT if self.numeric[section] else _LEFT
+        if role == _ALIGNMENT:
+            return _RIGHT if self.numeric[section] else _LEFT
+        # Qt's own sort mark is drawn over a right-aligned heading.
+        mark = "▴▾"[self.sorted_by[1]] if section == self.sorted_by[0] else ""
+        return (
+            f"{mark} {self.headings[section]} "
+            if self.numeric[section]
+            else f" {self.headings[section]} {mark}"
+        )
 
 
 class Table(QTableView):
@@ -106,20 +116,17 @@ class Table(QTableView):
         header.setSelectionModel(QItemSelectionModel(model, self))
         header.setHighlightSections(False)
         header.setSectionsClickable(sortable)
-        header.setSortIndicatorShown(sortable)
         header.sectionPressed.disconnect()
         header.sectionEntered.disconnect()
-        header.sortIndicatorChanged.connect(self._request_sort)
+        header.sectionClicked.connect(self._request_sort)
         self.selectionModel().currentRowChanged.connect(self._choose)
         self.clicked.connect(self._choose)
         self.activated.connect(lambda index: self.row_activated.emit(index.row()))
         model.modelReset.connect(self.fit_columns)
 
     def show_sort(self, column: int, descending: bool) -> None:
-        self._quiet = True
-        order = Qt.SortOrder.DescendingOrder if descending else Qt.SortOrder.AscendingOrder
-        self.horizontalHeader().setSortIndicator(column, order)
-        self._quiet = False
+        self.rows.sorted_by = column, descending
+        self.horizontalHeader().viewport().update()
 
     def show_row(self, row: int | None) -> None:
         """Select a row on behalf of something else."""
@@ -209,9 +216,12 @@ class Table(QTableView):
         )
         return [range(*span) for span in spans] or [range(self.rows.length)]
 
-    def _request_sort(self, column: int, order: Qt.SortOrder) -> None:
-        if not self._quiet:
-            self.sort_requested.emit(column, order == Qt.SortOrder.DescendingOrder)
+    def _request_sort(self, column: int) -> None:
+        """Amounts are first sorted largest first; names and instants the other way."""
+        model = self.rows
+        is_amount = model.numeric[column] and model.headings[column] not in ("Start", "End")
+        self.show_sort(column, not model.sorted_by[1] if column == model.sorted_by[0] else is_amount)
+        self.sort_requested.emit(*model.sorted_by)
 
     def _choose(self, index: QModelIndex) -> None:
         if index.isValid() and not self._quiet:

@@ -90,7 +90,7 @@ def lane_menu(state: ViewState, node: Node | None, parent: QWidget) -> QMenu:
         action = menu.addAction(text)
         action.setCheckable(checked is not None)
         action.setChecked(bool(checked))
-        action.triggered.connect(lambda: node and act(state, node))
+        action.triggered.connect(lambda: None if node is None else act(state, node))
 
     if node is not None:
         if node.lane is not None and state.trace.rows_of(node.lane, Track.WORK):

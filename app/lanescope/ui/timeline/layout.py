@@ -102,9 +102,7 @@ class Shapes:
             return Shape(
                 [Strip(node.merged, Track.WORK, 0b111, _PADDING, height)], height + 2 * _PADDING, 0, True
             )
-        lines, capped = self._lines(
-            [] if node.lane is None else self._trace.rows_of(node.lane), full, flattened
-        )
+        lines, capped = self._lines(node, full, flattened)
         can_collapse = bool(node.children) or len(lines) > 1
         top = {Role.EVENTS: _PADDING, Role.GPU: GPU_HEIGHT}.get(node.role, HEADER_HEIGHT)
         if collapsed and can_collapse:
@@ -120,9 +118,8 @@ class Shapes:
             top += height
         return Shape(strips, max(top + _PADDING * bool(strips), HEADER_HEIGHT), capped, can_collapse)
 
-    def _lines(
-        self, rows: list[Row], full: bool, flattened: bool
-    ) -> tuple[list[tuple[list[Row], Source]], int]:
+    def _lines(self, node: Node, full: bool, flattened: bool) -> tuple[list[tuple[list[Row], Source]], int]:
+        rows = [] if node.lane is None else self._trace.rows_of(node.lane)
         lines, capped = [], 0
         projected = any(row.track == Track.PROJECTED for row in rows)
         for track, group in groupby(sorted(rows, key=lambda row: row.track), lambda row: row.track):
@@ -131,7 +128,8 @@ class Shapes:
                 lines.append((stack, flattened_source(self._trace, stack)))
                 continue
             # A file's own GPU ranges mostly repeat the projected ones, so they wait behind the cap.
-            cap = 0 if track == Track.RANGE and projected else _CAPS.get(track, 1)
+            waits = (track == Track.RANGE and projected) or (track == Track.PROJECTED and node.is_minor)
+            cap = 0 if waits else _CAPS.get(track, 1)
             capped += max(len(stack) - cap, 0)
             lines += [([row], row_source(self._trace, row)) for row in (stack if full else stack[:cap])]
         return lines, capped

@@ -53,10 +53,10 @@ def _paint_range(painter: QPainter, geometry: Geometry, state: ViewState) -> Non
     text = exact_time(state.range[1] - state.range[0])
     width = painter.fontMetrics().horizontalAdvance(text) + 12
     shown_left, shown_right = max(left, lanes.left()), min(right, lanes.right())
-    x = (shown_left + shown_right - width) / 2
+    pill_x = (shown_left + shown_right - width) / 2
     if shown_right - shown_left < width + 8:
-        x = right + 6 if right + 6 + width < lanes.right() else left - 6 - width
-    _paint_pill(painter, QRectF(x, 2, width, RULER_HEIGHT - 6), text, theme.accent, theme.canvas)
+        pill_x = right + 6 if right + 6 + width < lanes.right() else left - 6 - width
+    _paint_pill(painter, QRectF(pill_x, 2, width, RULER_HEIGHT - 6), text, theme.accent, theme.canvas)
 
 
 def _paint_bookmarks(painter: QPainter, geometry: Geometry, state: ViewState) -> None:

@@ -19,16 +19,12 @@ _HEIGHT = 28
 _GRIP = 4
 _NARROWEST_WINDOW = 6
 _CPU_ROWS = 16
+_LAYERS = ((CoverRole.COMPUTE, CoverRole.SPILL), (CoverRole.COMPUTE,))
 
 
-def overall_busy(trace: Trace, view: Viewport) -> np.ndarray:
+def overall_busy(trace: Trace, view: Viewport, roles: tuple[CoverRole, ...]) -> np.ndarray:
     """The mean over the GPUs that worked; without any, over the fullest rows."""
-    roles = (CoverRole.COMPUTE, CoverRole.SPILL)
-    gpus = [
-        gpu.id
-        for gpu in trace.lanes.of_type(LaneType.GPU)
-        if any(trace.cover_row(gpu.id, role) is not None for role in roles)
-    ]
+    gpus = [gpu.id for gpu in trace.lanes.of_type(LaneType.GPU) if gpu.id in trace.cover_table["lane"]]
     lines = [gpu_busy(trace, gpu, roles, view) for gpu in gpus]
     if not lines:
         rows = sorted(trace.rows_with(Kind), key=lambda row: row.lo - row.hi)[:_CPU_ROWS]
@@ -46,6 +42,7 @@ class Overview(QWidget):
         self.setMouseTracking(True)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setAccessibleName("Overview")
+        self.setToolTip("The whole trace. Blue is compute; grey is time with only copies or communication.")
         for signal in (state.trace_changed, state.style_changed):
             signal.connect(self._forget_image)
         for signal in (state.view_changed, state.range_changed, state.bookmarks_changed):
@@ -120,7 +117,8 @@ class Overview(QWidget):
             view = Viewport(0, self.whole.span_ns, width)
             frame = np.full((height, width), 0xFF000000 | state.theme.canvas, np.uint32)
             raster = Raster(state.scene, Palette(state.theme, state.scene.colors), view, None, scale)
-            raster.busy_plot(frame[round(4 * scale) : -1], overall_busy(state.trace, view), Palette.COMPUTE)
+            busy, compute = (overall_busy(state.trace, view, roles) for roles in _LAYERS)
+            raster.layered_plot(frame[round(4 * scale) : -1], busy, compute)
             self._image = QImage(frame.data, width, height, QImage.Format.Format_RGB32).copy()
             self._image.setDevicePixelRatio(scale)
         return self._image

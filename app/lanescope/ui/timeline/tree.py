@@ -15,6 +15,7 @@ from lanescope.text import printable
 
 _UNFOLDED_STREAMS = 8
 _QUIET_SHARE = 0.02
+_MINOR_SHARE = 0.05
 _MOST_FOLDED_EVENTS = 200_000
 
 
@@ -39,6 +40,8 @@ class Node:
     parent: "Node | None" = None
     children: list["Node"] = field(default_factory=list)
     starts_collapsed: bool = False
+    is_minor: bool = False
+    """A stream that does little, and so gets one line."""
     merged: Source | None = None
     unit: str = ""
     make_series: Callable[[], Series] | None = None
@@ -67,17 +70,24 @@ class LaneTree:
         counters = [child for child in members if child.type == LaneType.COUNTER]
         members = sorted((child for child in members if child.type != LaneType.COUNTER), key=self._rank)
         quiet = self._quiet_streams(members) if lane.type == LaneType.GPU else {}
+        fullest = max(
+            (self._count(child, Track.WORK) for child in members if lane.type == LaneType.GPU), default=0
+        )
         for child in members:
             if child.id not in quiet:
                 role = {LaneType.GPU: Role.GPU, LaneType.PROCESS: Role.PROCESS}.get(child.type, Role.EVENTS)
-                self._fill(child, self._add(node, child, role))
+                added = self._add(node, child, role)
+                added.is_minor = self._count(child, Track.WORK) < fullest * _MINOR_SHARE
+                self._fill(child, added)
         if quiet:
             group = self._attach(node, "quiet", Role.QUIET, f"{len(quiet):,} quiet streams")
             group.starts_collapsed = True
             rows = [row for stream in quiet for row in self._trace.rows_of(stream, Track.WORK)]
             group.merged = merged_source(self._trace, rows) if rows else None
             for child in sorted(quiet.values(), key=self._rank):
-                self._fill(child, self._add(group, child, Role.EVENTS))
+                added = self._add(group, child, Role.EVENTS)
+                added.is_minor = True
+                self._fill(child, added)
         self._add_counters(lane, node, counters)
 
     def _add_counters(self, lane: Lane, node: Node, counters: list[Lane]) -> None:
@@ -131,11 +141,13 @@ class LaneTree:
         return own + sum(self._count(child, track) for child in self._trace.lanes.children(lane.id))
 
     def _rank(self, lane: Lane) -> tuple[int, int, int, str]:
-        """GPUs and streams by number; processes and threads with the most GPU calls first."""
+        """GPUs and streams by number; then the main thread, and whatever makes the most GPU calls."""
         number = str(lane.number)
         if lane.type in (LaneType.GPU, LaneType.STREAM):
             return 0, not self._count(lane, Track.WORK), len(number), number
-        return 1, -self._count(lane, Track.API), -self._count(lane), number
+        is_main = lane.type == LaneType.THREAD and number == str(self._trace.lanes[lane.parent or 0].number)
+        calls = self._count(lane, Track.API)
+        return 2 - (is_main and calls > 0), -calls, -self._count(lane), number
 
     def _quiet_streams(self, streams: list[Lane]) -> dict[int, Lane]:
         if len(streams) <= _UNFOLDED_STREAMS:
