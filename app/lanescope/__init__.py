@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from lanescope.api import Trace, open
+    from lanescope.api import Trace, open, stats
     from lanescope.errors import LanescopeError
     from lanescope.event_capture import capture
     from lanescope.kernel_metrics import metrics
@@ -25,6 +25,7 @@ __all__ = [
     "open",
     "range",
     "record",
+    "stats",
     "time",
     "timer",
 ]
@@ -39,6 +40,7 @@ _HOMES = {
     "open": "lanescope.api",
     "range": "lanescope_capture.ranges",
     "record": "lanescope.recording",
+    "stats": "lanescope.api",
     "time": "lanescope.timing",
     "timer": "lanescope_capture.timers",
 }

@@ -1,4 +1,4 @@
-"""`lanescope.open`, and the trace that it returns."""
+"""`lanescope.open`, the trace that it returns, and `lanescope.stats`."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -10,11 +10,13 @@ import pyarrow as pa
 from lanescope.analysis.clocks import clock_table
 from lanescope.analysis.diff import Span, diff
 from lanescope.analysis.findings import explain
-from lanescope.analysis.listing import event_table, make_query, trace_info
-from lanescope.analysis.reports import run_query
+from lanescope.analysis.listing import event_table, make_query, parse_kinds, trace_info
+from lanescope.analysis.reports import Report, check_filters, run_query
 from lanescope.analysis.steady import steady_state
+from lanescope.formats.batch import Request, batch_report, is_batch
 from lanescope.formats.opening import open_traces
 from lanescope.model import trace as model
+from lanescope.progress import Progress, silent
 
 File = str | os.PathLike[str]
 
@@ -53,10 +55,8 @@ class Trace:
         lane: str | None = None,
     ) -> pa.Table:
         """A report of `lanescope stats`. Its notes are in the schema's metadata, under `notes`."""
-        table, notes = run_query(
-            self._trace, report, make_query(self._trace, start_ns, end_ns, kind, name, lane)
-        )
-        return table.replace_schema_metadata({"notes": "\n".join(notes)})
+        query = make_query(self._trace, start_ns, end_ns, kind, name, lane)
+        return _with_notes(*run_query(self._trace, report, query))
 
     def explain(self, start_ns: int | None = None, end_ns: int | None = None) -> pa.Table:
         """What to fix, the costliest first."""
@@ -87,8 +87,57 @@ def open(
 
     `align` is auto, wall, collectives or none. `offsets` holds nanoseconds to add to a file's times.
     """
-    by_file = {os.fspath(file): offset for file, offset in (offsets or {}).items()}
-    return Trace(open_traces(_files(paths), align=align, offsets=by_file))
+    return Trace(open_traces(_files(paths), align=align, offsets=_by_name(offsets)))
+
+
+def stats(
+    paths: File | Iterable[File],
+    report: str = "kernels",
+    start_ns: int | None = None,
+    end_ns: int | None = None,
+    kind: str | Iterable[str] | None = None,
+    *,
+    name: str | None = None,
+    lane: str | None = None,
+    align: str = "auto",
+    offsets: Mapping[File, int] | None = None,
+    scheduler: str | None = None,
+) -> pa.Table:
+    """`Trace.stats` for files that are too many to open as one. The notes begin with their warnings.
+
+    They are read one at a time on each core, or on the Dask cluster at `scheduler`.
+    """
+    kinds = [one.label for one in parse_kinds(kind) or ()] or None
+    check_filters(report, kind=kinds, name=name or None, lane=lane or None)
+    request = Request(report, start_ns, end_ns, kinds, name, lane)
+    (table, notes), warnings = report_on_files(_files([paths]), request, align, _by_name(offsets), scheduler)
+    return _with_notes(table, warnings + notes)
+
+
+def report_on_files(
+    files: list[Path],
+    request: Request,
+    align: str,
+    offsets: Mapping[str, int],
+    scheduler: str | None,
+    progress: Progress = silent,
+) -> tuple[Report, list[str]]:
+    """A report, and the files' warnings."""
+    if is_batch(files, scheduler):
+        return batch_report(
+            files, request, align=align, offsets=offsets, scheduler=scheduler, progress=progress
+        )
+    trace = open_traces(files, align=align, offsets=offsets, progress=progress)
+    query = make_query(trace, request.start_ns, request.end_ns, request.kinds, request.name, request.lane)
+    return run_query(trace, request.report, query), trace.warnings
+
+
+def _with_notes(table: pa.Table, notes: list[str]) -> pa.Table:
+    return table.replace_schema_metadata({"notes": "\n".join(notes)})
+
+
+def _by_name(offsets: Mapping[File, int] | None) -> dict[str, int]:
+    return {os.fspath(file): offset for file, offset in (offsets or {}).items()}
 
 
 def _files(paths: Iterable[File | Iterable[File]]) -> list[Path]:

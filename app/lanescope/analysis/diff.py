@@ -10,7 +10,9 @@ import pyarrow as pa
 from lanescope.analysis.groups import Groups
 from lanescope.analysis.listing import arrow_strings, make_query
 from lanescope.analysis.naming import families
+from lanescope.analysis.steady import find_steps
 from lanescope.analysis.summaries import events_of
+from lanescope.model.lanes import LaneType
 from lanescope.model.trace import Trace
 from lanescope.text import short_name
 from lanescope.units import short_time
@@ -80,6 +82,35 @@ def diff(
     return pa.Table.from_pylist(rows, _SCHEMA)
 
 
+def step_change(before: Trace, after: Trace) -> dict[str, Any] | None:
+    """A row like those of `diff` for the main loop's steps, where both runs mark them with the same ranges.
+
+    It shows what no row of `diff` does: a change in how well the same work overlaps.
+    """
+    old, new = find_steps(before), find_steps(after)
+    if old is None or new is None or old.name != new.name:
+        return None
+    count = min(len(old.end), len(new.end))
+    are_ranges = before.lanes[old.lane].type == after.lanes[new.lane].type == LaneType.THREAD
+    if not are_ranges or count < _FEWEST_SAMPLES:
+        return None
+    one, other = (
+        _figures(
+            Groups(np.zeros(count, np.intp), (steps.end - steps.start)[-count:]), steps.start, steps.end
+        )[0]
+        for steps in (old, new)
+    )
+    return _row("step", old.name, one, other, _KINDS["range"][1])
+
+
+def step_note(step: dict[str, Any]) -> str:
+    verdict = "within noise" if step["verdict"] == "noise" else step["verdict"]
+    return (
+        f"With its GPU work, the median step of the main loop took {short_time(step['before_median_ns'])} "
+        f"before and {short_time(step['after_median_ns'])} after: {verdict}."
+    )
+
+
 def summary(changes: pa.Table) -> str:
     if not len(changes):
         return "Neither run has kernels, copies or ranges to compare."
@@ -88,7 +119,7 @@ def summary(changes: pa.Table) -> str:
     return f"{counts}; {verdicts['noise']:,} within noise. Change share is of the total before."
 
 
-def regressions(changes: pa.Table, limit: float) -> list[str]:
+def regressions(changes: pa.Table, limit: float, step: dict[str, Any] | None = None) -> list[str]:
     """A sentence for each thing that grew by more than a share of itself, beyond its noise."""
     rows = changes.to_pylist()
     found = [
@@ -103,6 +134,8 @@ def regressions(changes: pa.Table, limit: float) -> list[str]:
     grown = sum(row["change_ns"] for row in work if row["verdict"] != "noise")
     if whole and grown > whole * limit:
         found.append(f"GPU work as a whole is slower by {grown / whole:.1%} ({short_time(grown)})")
+    if step and step["verdict"] == "slower" and (step["change_share"] or 0) > limit:
+        found.append(f"the main loop's steps are slower by {step['change_share']:.1%}")
     return found
 
 
@@ -112,17 +145,21 @@ def _sides(trace: Trace, report: str, ids: np.ndarray) -> dict[str, _Side]:
         keys, names = families(trace).of_name[keys], families(trace).names
     groups = Groups(keys.astype(np.intp), events.end[ids] - events.start[ids])
     first = ids[Groups(groups.keys, trace.duration_ns - events.start[ids]).longest]
+    sides = _figures(groups, events.start[first], events.end[first])
+    return dict(zip(names.take(groups.key).to_pylist(), sides, strict=True))
+
+
+def _figures(groups: Groups, start: np.ndarray, end: np.ndarray) -> list[_Side]:
     columns = (
         groups.total,
         groups.count,
         groups.median,
-        events.start[first],
-        events.end[first],
+        start,
+        end,
         groups.variance,
         groups.percentile(75) - groups.percentile(25),
     )
-    sides = map(_Side, *(column.tolist() for column in columns))
-    return dict(zip(names.take(groups.key).to_pylist(), sides, strict=True))
+    return list(map(_Side, *(column.tolist() for column in columns)))
 
 
 def _row(kind: str, name: str, old: _Side, new: _Side, noise: _Noise) -> dict[str, Any]:

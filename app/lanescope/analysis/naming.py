@@ -16,7 +16,7 @@ _OPERATOR = (
     r"^(?:aten|autograd|torch|prims?|c10d|_c10d_functional|fbgemm|quantized|detach)(?:::|$)"
     r"|Backward\d*$|^record_param_comms$|^(?:nccl|gloo):"
 )
-_FRAME = r"\(\d+\): |^<built-in |^nn\.Module: "
+_FRAME = r"\(\d+\): |^\$\S+ |^<built-in |^nn\.Module: "
 
 
 class RangeRole(IntEnum):

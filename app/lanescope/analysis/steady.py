@@ -21,7 +21,10 @@ _ANCHORS_TRIED = 12
 
 
 class Steps(NamedTuple):
-    """The turns of a loop, without its warm-up. A step ends when its GPU work has ended too."""
+    """The turns of a loop, without its warm-up.
+
+    A step ends when its GPU work has ended too, and starts no sooner than the one before it ends.
+    """
 
     name: str
     """That of the range around each step, if there is one."""
@@ -30,16 +33,11 @@ class Steps(NamedTuple):
     lane: int
     """The thread whose ranges mark the steps, or the stream whose kernels do."""
 
-    @property
-    def paced_start(self) -> np.ndarray:
-        """Each step's start, without the time that it queued behind the step before."""
-        return np.minimum(np.maximum(self.start, np.append(0, self.end[:-1])), self.end)
-
 
 def steady_state(trace: Trace) -> tuple[int, int] | None:
     """From the first step after the warm-up to the end of the last; None where nothing repeats."""
     steps = find_steps(trace)
-    return None if steps is None else (int(steps.start[0]), int(steps.end.max()))
+    return None if steps is None else (int(steps.start[0]), int(steps.end[-1]))
 
 
 @per_trace
@@ -48,9 +46,10 @@ def find_steps(trace: Trace) -> Steps | None:
     steps = (_from_ranges(trace, work) or _from_kernels(trace, work)) if len(work) else None
     if steps is None:
         return None
-    length = steps.end - steps.paced_start
-    warm = int(np.argmax(length <= np.median(length) * _WARM_UP_RATIO))
-    return steps._replace(start=steps.start[warm:], end=steps.end[warm:])
+    end = np.maximum.accumulate(steps.end)
+    start = np.maximum(steps.start, np.append(0, end[:-1]))
+    warm = int(np.argmax(end - start <= np.median(end - start) * _WARM_UP_RATIO))
+    return steps._replace(start=start[warm:], end=end[warm:])
 
 
 def _from_ranges(trace: Trace, work: np.ndarray) -> Steps | None:

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lanescope.analysis.findings.scene import RUN, STEADY, Finding, Rule, Scene, quoted
+from lanescope.analysis.findings.scene import FEWEST_CALLS, Finding, Rule, Scene, quoted
 from lanescope.analysis.findings.starvation import stalled_gaps
 from lanescope.analysis.host import Cause, blocking_calls
 from lanescope.analysis.naming import names_matching
 from lanescope.model.trace import NONE, Trace
 from lanescope.units import count_text, rate_text, short_time, size_text
 
-_FEWEST_CALLS = 3
 _SMALL_BYTES = 64 << 10
 """The driver takes smaller pageable copies in one piece, so pinning them gains nothing."""
 
@@ -32,7 +31,7 @@ def blocked(scene: Scene, cause: Cause) -> tuple[np.ndarray, np.ndarray]:
 
 def synchronisation(scene: Scene) -> Iterator[Finding]:
     calls, cost = blocked(scene, Cause.SYNCHRONISATION)
-    if len(distinct := np.unique(calls)) >= _FEWEST_CALLS:
+    if len(distinct := np.unique(calls)) >= FEWEST_CALLS:
         yield Finding(
             f"The host synchronised {len(distinct):,} times, mostly with "
             f"{_commonest(scene.trace, distinct)}, and the GPU then had nothing to run for "
@@ -44,8 +43,7 @@ def synchronisation(scene: Scene) -> Iterator[Finding]:
 
 def allocation(scene: Scene) -> Iterator[Finding]:
     calls, cost = blocked(scene, Cause.ALLOCATION)
-    between_launches = len(np.unique(scene.pieces(Cause.ALLOCATION)[1]))
-    if scene.phase in (STEADY, RUN) and between_launches >= _FEWEST_CALLS:
+    if scene.allocates_in_loop:
         distinct = np.unique(calls)
         yield Finding(
             f"{len(distinct):,} calls allocated or freed memory between launches, mostly "
@@ -74,7 +72,7 @@ def pageable_copy(scene: Scene) -> Iterator[Finding]:
 
 
 def synchronous_copy(scene: Scene) -> Iterator[Finding]:
-    if len(copies := synchronous_copies(scene)) >= _FEWEST_CALLS:
+    if len(copies := synchronous_copies(scene)) >= FEWEST_CALLS:
         yield _copy_finding(scene, copies, "synchronous")
 
 

@@ -3,16 +3,24 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from lanescope.analysis.clocks.collectives import ranks_of
 from lanescope.analysis.findings.scene import STEADY, Finding, Rule, Scene, quoted
 from lanescope.analysis.host import Cause
+from lanescope.analysis.ranks import report_on
+from lanescope.analysis.scope import per_trace
 from lanescope.analysis.steady import find_steps
 from lanescope.model.lanes import LaneType
+from lanescope.model.trace import Trace
 from lanescope.units import short_time
 
 _FEWEST_STEPS = 5
 _SLOW_RATIO = 1.5
 _SLOW_DEVIATIONS = 8
+_FEWEST_LATE = 3
+_STRAGGLER_SHARE = 0.75
 
 
 def slow_step(scene: Scene) -> Iterator[Finding]:
@@ -21,7 +29,7 @@ def slow_step(scene: Scene) -> Iterator[Finding]:
         return
     if lanes.ancestor(steps.lane, LaneType.HOST) is not lanes.ancestor(scene.gpu, LaneType.HOST):
         return
-    start, end = steps.paced_start, steps.end
+    start, end = steps.start, steps.end
     length = end - start
     overhead, _ = scene.pieces(Cause.PROFILER)
     step = np.maximum(start.searchsorted(overhead.start, "right") - 1, 0)
@@ -44,6 +52,36 @@ def slow_step(scene: Scene) -> Iterator[Finding]:
         )
 
 
+@per_trace
+def _collectives(trace: Trace) -> tuple[pa.Table, dict[int, set[str]]]:
+    """The ranks report without first collectives, and what it may call each GPU."""
+    ranks = ranks_of(trace)
+    table, _ = report_on(ranks, None, None)
+    labels: dict[int, set[str]] = {}
+    for rank in ranks:
+        labels.setdefault(rank.gpu, set()).update((f"rank {rank.number}", rank.title))
+    return table.filter(pc.invert(table["first"])).drop_null(), labels
+
+
+def straggler(scene: Scene) -> Iterator[Finding]:
+    table, labels = _collectives(scene.trace)
+    table = table.filter((pc.field("end_ns") > scene.window.start) & (pc.field("end_ns") <= scene.window.end))
+    mean_wait = table["wait_ns"].to_numpy() // (table["ranks"].to_numpy() - 1)
+    for label in labels.get(scene.gpu, ()):
+        late = np.flatnonzero(pc.equal(table["straggler"], label).to_numpy())
+        cost = int(mean_wait[late].sum())
+        if len(late) >= _FEWEST_LATE and cost >= mean_wait.sum() * _STRAGGLER_SHARE:
+            worst = int(late[mean_wait[late].argmax()])
+            yield Finding(
+                f"The others waited for {label} in {len(late):,} of {len(table):,} collectives, for "
+                f"{short_time(cost)} a rank. That is {cost / max(mean_wait.sum(), 1):.0%} of all waiting.",
+                cost,
+                table["start_ns"][worst].as_py(),
+                table["end_ns"][worst].as_py(),
+                label,
+            )
+
+
 RULES = (
     Rule(
         "slow-step",
@@ -51,5 +89,12 @@ RULES = (
         "Compare it with a neighbour. The usual causes are garbage collection, logging, checkpoints, "
         "recompilation for a new shape, and a data loader that ran dry.",
         slow_step,
+    ),
+    Rule(
+        "straggler",
+        "A straggling rank",
+        "See what that rank does just before the collective. The usual causes are uneven shares of the data, "
+        "logging or checkpoints on one rank, a slow data loader, and a throttled GPU.",
+        straggler,
     ),
 )

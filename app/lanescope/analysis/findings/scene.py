@@ -10,6 +10,7 @@ import numpy as np
 from lanescope.analysis.gaps import Gaps, find_gaps
 from lanescope.analysis.gpus import busy_ns
 from lanescope.analysis.host import Cause, Pieces
+from lanescope.analysis.naming import names_matching
 from lanescope.analysis.scope import Window, working_gpus
 from lanescope.analysis.steady import steady_state
 from lanescope.analysis.work import Work
@@ -19,6 +20,8 @@ from lanescope.model.trace import NONE, Trace
 from lanescope.text import short_name
 
 START_UP, STEADY, AFTER, RUN = "start-up", "steady state", "after the loop", "run"
+FEWEST_CALLS = 3
+"""Fewer are no habit of the program."""
 
 _LEAST_COST_NS = 100_000
 _LEAST_COST_SHARE = 0.02
@@ -93,6 +96,17 @@ class Scene:
     def starved_ns(self) -> np.ndarray:
         """For each gap, the time that the host took to bring the next work."""
         return self.host_ns + self.time_in(Cause.LAUNCH_LATENCY)
+
+    @cached_property
+    def allocates_in_loop(self) -> bool:
+        pieces, gap = self.pieces(Cause.ALLOCATION)
+        if self.phase not in (STEADY, RUN) or len(np.unique(gap)) < FEWEST_CALLS:
+            return False
+        # With no loop to go by, churn is told from set-up by memory that is freed and then allocated again.
+        frees = names_matching(self.trace, "Free")[self.trace.events.name[pieces.event]][
+            pieces.start.argsort()
+        ]
+        return self.phase == STEADY or np.count_nonzero(frees[:-1] & ~frees[1:]) >= 2 * FEWEST_CALLS
 
 
 class Rule(NamedTuple):

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lanescope.analysis.findings.scene import STEADY, Finding, Rule, Scene, quoted
+from lanescope.analysis.findings.scene import RUN, START_UP, STEADY, Finding, Rule, Scene, quoted
 from lanescope.analysis.groups import Groups
 from lanescope.analysis.host import Cause, Pieces, team_rows
 from lanescope.analysis.naming import families_of, family_names, names_matching
+from lanescope.analysis.scope import Window
 from lanescope.model.kinds import Track
 from lanescope.model.query import event_at
 from lanescope.model.trace import NONE, Trace
@@ -55,14 +56,14 @@ def launch_bound(scene: Scene) -> Iterator[Finding]:
     if len(at):
         piece, cost = scene.gaps.following[at], int(scene.starved_ns[at].sum())
         ran = np.median(scene.work.end[piece] - scene.work.start[piece])
+        stretch = Window(int(scene.gaps.start[at[0]]), int(scene.work.end[piece[-1]]))
         yield Finding(
             f"{'The steps are' if scene.phase == STEADY else 'This stretch is'} launch-bound: the GPU waited "
-            f"{short_time(cost)} for {len(at):,} launches, which is {cost / scene.window.length:.0%} of "
-            f"{scene.window}. A typical one ran for {short_time(ran)} after a wait of "
+            f"{short_time(cost)} for {len(at):,} launches, which is {cost / stretch.length:.0%} of "
+            f"{stretch}. A typical one ran for {short_time(ran)} after a wait of "
             f"{short_time(np.median(scene.starved_ns[at]))}.",
             cost,
-            scene.gaps.start[at[0]],
-            scene.work.end[piece[-1]],
+            *stretch,
         )
 
 
@@ -75,14 +76,16 @@ def host_stall(scene: Scene) -> Iterator[Finding]:
     by_gap = Groups(gap, length)
     stalls = Groups(family[by_gap.longest], by_gap.total)
     inside = stalls.sum(by_gap.sum(length * (family == family[by_gap.longest][by_gap.key.searchsorted(gap)])))
-    for at in np.flatnonzero(stalls.total >= scene.least_cost_ns).tolist():
+    # A first launch is slow everywhere, and next to nothing beside the rest of the start-up.
+    least = max(scene.least_cost_ns, scene.window.length // 100 if scene.phase == START_UP else 0)
+    for at in np.flatnonzero(stalls.total >= least).tolist():
         longest = by_gap.key[stalls.longest[at]]
         start, end = int(scene.gaps.start[longest]), int(scene.gaps.end[longest])
         name = family_names(scene.trace, stalls.key[at : at + 1] - 1)[0].as_py()
         message = f"The host launched nothing for {short_time(stalls.total[at])}"
         if stalls.count[at] > 1:
             message += f" in {stalls.count[at]:,} stalls of up to {short_time(stalls.max[at])}"
-        message += f", {short_time(inside[at])} of it in {quoted(name)}." if name else ", outside any range."
+        message += f"{_part(inside[at], stalls.total[at], name)}." if name else ", outside any range."
         thread = int(scene.work.thread[scene.gaps.following[longest]])
         deepest = _deepest(scene.trace, thread, start, end)
         if deepest != NONE and families_of(scene.trace, np.array([deepest]))[0] + 1 != stalls.key[at]:
@@ -101,6 +104,17 @@ def start_up(scene: Scene) -> Iterator[Finding]:
             scene.gaps.start[0],
             scene.gaps.end[0],
         )
+    if scene.phase in (START_UP, RUN) and not scene.allocates_in_loop:
+        pieces, gap = scene.pieces(Cause.ALLOCATION)
+        pieces = pieces.where(gap >= scene.is_starting)
+        if len(length := pieces.end - pieces.start):
+            yield Finding(
+                f"Setting up memory left the GPU idle for {short_time(length.sum())}{_mostly(scene.trace, pieces)}.",
+                length.sum(),
+                pieces.start[length.argmax()],
+                pieces.end[length.argmax()],
+                "memory",
+            )
 
 
 def profiler(scene: Scene) -> Iterator[Finding]:
@@ -108,7 +122,7 @@ def profiler(scene: Scene) -> Iterator[Finding]:
     if len(length := pieces.end - pieces.start):
         times = count_text(len(np.unique(pieces.event)), "time")
         yield Finding(
-            f"The profiler, not the program, held up the GPU {times}, for {short_time(length.sum())} in all"
+            f"The profiler, not the program, held up the GPU {times}, for {short_time(length.sum())}"
             f"{_mostly(scene.trace, pieces)}.",
             length.sum(),
             pieces.start[length.argmax()],
@@ -117,12 +131,16 @@ def profiler(scene: Scene) -> Iterator[Finding]:
 
 
 def _mostly(trace: Trace, pieces: Pieces) -> str:
-    pieces = pieces.where(pieces.event != NONE)
+    whole, pieces = (pieces.end - pieces.start).sum(), pieces.where(pieces.event != NONE)
     groups = Groups(families_of(trace, pieces.event), pieces.end - pieces.start)
     if not len(groups.key):
         return ""
     name = family_names(trace, groups.key[[groups.total.argmax()]])[0].as_py()
-    return f", {short_time(groups.total.max())} of it in {quoted(name)}"
+    return _part(groups.total.max(), whole, name)
+
+
+def _part(part: int, whole: int, name: str) -> str:
+    return f", {'all' if part == whole else short_time(part)} of it in {quoted(name)}"
 
 
 def _deepest(trace: Trace, thread: int, start: int, end: int) -> int:

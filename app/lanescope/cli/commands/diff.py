@@ -25,7 +25,6 @@ def command(
             metavar="PERCENT", help="Exit with status 3 if anything is slower by more than this, such as 5%."
         ),
     ] = None,
-    steady: Annotated[bool, typer.Option("--steady", help="Leave out each run's start-up and end.")] = False,
     time_range: options.RangeOption = None,
     kind: options.KindOption = None,
     name: options.NameOption = None,
@@ -34,27 +33,22 @@ def command(
     align: options.AlignOption = Align.AUTO,
 ) -> None:
     """Show what changed between two runs, the largest change first."""
-    from lanescope.analysis.diff import diff, regressions, summary
+    from lanescope.analysis.diff import diff, regressions, step_change, step_note, summary
     from lanescope.analysis.listing import parse_kinds
-    from lanescope.analysis.steady import steady_state
     from lanescope.cli.answers import print_answer
 
     limit, span = _share_of(fail_above), options.range_of(time_range)
     with options.usage_of("--kind"):
         parse_kinds(kind)
-    if steady and time_range is not None:
-        raise typer.BadParameter("give --steady or --range, not both")
-    traces = [options.load([file], align, None) for file in (before, after)]
-    spans = [span, span]
-    for side, file in enumerate((before, after) if steady else ()):
-        if (found := steady_state(traces[side])) is None:
-            raise LanescopeError(f"{file}: nothing repeats in it, so it has no steady state")
-        spans[side] = found
-    changes = diff(traces[0], traces[1], spans[0], spans[1], name=name, lane=lane, kinds=kind)
-    print_answer(changes, [summary(changes)], output, hidden=_HIDDEN)
+    old, new = (options.load([file], align, None) for file in (before, after))
+    changes = diff(old, new, span, span, name=name, lane=lane, kinds=kind)
+    step = None if time_range or kind or name or lane else step_change(old, new)
+    print_answer(changes, [summary(changes), *([step_note(step)] if step else [])], output, hidden=_HIDDEN)
     if limit is None:
         return
-    found_worse = regressions(changes, limit)
+    if not len(changes):
+        raise LanescopeError("there is nothing to compare, so --fail-above cannot pass")
+    found_worse = regressions(changes, limit, step)
     for text in found_worse:
         print(f"regression: {printable(text)}", file=sys.stderr)
     if found_worse:

@@ -1,12 +1,10 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from lanescope.cli import options
 from lanescope.cli.options import Align, Format, Units
-
-if TYPE_CHECKING:
-    from lanescope.analysis.reports import Report
+from lanescope.cli.terminal import terminal_progress, warn
 
 
 def command(
@@ -26,23 +24,29 @@ def command(
     units: options.UnitsOption = Units.DECIMAL,
     align: options.AlignOption = Align.AUTO,
     offset: options.OffsetOption = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Work through the files on this Dask cluster.")
+    ] = None,
 ) -> None:
-    """Show where the time went."""
-    from lanescope.analysis import reports
-    from lanescope.analysis.listing import make_query, parse_kinds
+    """Show where the time went.
 
-    start_ns, end_ns = options.range_of(time_range)
+    More than eight files are read one at a time on each core, and never merged in memory.
+    """
+    from lanescope.analysis.listing import parse_kinds
+    from lanescope.analysis.reports import REPORTS, check_filters
+    from lanescope.api import report_on_files
+    from lanescope.cli.answers import print_answer
+    from lanescope.formats.batch import Request
+
+    request = Request(report, *options.range_of(time_range), kind, name, lane)
+    offsets = options.offsets_of(offset)
     with options.usage_of("--kind"):
         kinds = parse_kinds(kind)
     with options.usage_of("--report"):
-        reports.check_filters(report, kind=kinds, name=name, lane=lane)
-    trace = options.load(files, align, offset)
-    result = reports.run_query(trace, report, make_query(trace, start_ns, end_ns, kind, name, lane))
-    _print_report(result, reports.REPORTS[report].is_timed, output, units)
-
-
-def _print_report(report: "Report", is_timed: bool, output: Format, units: Units) -> None:
-    from lanescope.cli.answers import print_answer
-
-    hidden = ("event",) if is_timed else ("event", "start_ns", "end_ns")
-    print_answer(report.table, report.notes, output, hidden=hidden, binary=units == Units.BINARY)
+        check_filters(report, kind=kinds, name=name or None, lane=lane or None)
+    with terminal_progress() as progress:
+        (table, notes), warnings = report_on_files(files, request, align.value, offsets, scheduler, progress)
+    for warning in warnings:
+        warn(warning)
+    hidden = ("event",) if REPORTS[report].is_timed else ("event", "start_ns", "end_ns")
+    print_answer(table, notes, output, hidden=hidden, binary=units == Units.BINARY)
