@@ -7,7 +7,7 @@ import json
 import mmap
 import os
 import struct
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -41,11 +41,10 @@ def write(
         for name, array in arrays:
             file.write(bytes(-file.tell() % _ALIGNMENT))
             offset, digest = file.tell(), xxhash.xxh3_64()
-            data = np.ascontiguousarray(array).view(np.uint8)
-            for at in range(0, len(data), _PIECE):
+            for piece in _pieces(array):
                 progress("Writing", min(file.tell() / max(expected_bytes, 1), 1.0))
-                digest.update(data[at : at + _PIECE].data)
-                file.write(data[at : at + _PIECE].data)
+                digest.update(piece)
+                file.write(piece)
             dtype = array.dtype.descr if array.dtype.names else array.dtype.str
             entries[name] = {
                 "dtype": dtype,
@@ -85,10 +84,10 @@ class Container(Mapping[str, np.ndarray]):
 
     def verify(self, progress: Progress = silent) -> None:
         for name, entry in self.manifest["arrays"].items():
-            data, digest = self[name].view(np.uint8), xxhash.xxh3_64()
-            for at in range(0, len(data), _PIECE):
-                progress("Checking", (entry["offset"] + at) / len(self._map))
-                digest.update(data[at : at + _PIECE].data)
+            digest = xxhash.xxh3_64()
+            for index, piece in enumerate(_pieces(self[name])):
+                progress("Checking", (entry["offset"] + index * _PIECE) / len(self._map))
+                digest.update(piece)
             if digest.hexdigest() != entry["hash"]:
                 raise LanescopeError(f"it is damaged: its {name} column fails its checksum")
 
@@ -123,6 +122,16 @@ def write_notes(path: Path, notes: dict[str, Any]) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
+
+
+def _pieces(array: np.ndarray) -> Iterator[memoryview]:
+    """The array's bytes. Passing over a file that is mapped read-only does not keep it in memory."""
+    data, mapping = np.ascontiguousarray(array).view(np.uint8), getattr(array.base, "obj", None)
+    is_file = isinstance(mapping, mmap.mmap) and not array.flags.writeable and hasattr(mmap, "MADV_DONTNEED")
+    for at in range(0, len(data), _PIECE):
+        yield data[at : at + _PIECE].data
+        if is_file and mapping and at:
+            mapping.madvise(mmap.MADV_DONTNEED)
 
 
 def _read_header(file: BinaryIO) -> tuple[int, int, int]:

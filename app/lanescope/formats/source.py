@@ -108,14 +108,17 @@ def as_regular_file(path: Path, progress: Progress) -> Iterator[Path]:
         yield folder / "piped"
 
 
+def working_root() -> Path | None:
+    """The system's temporary folder, None, is often memory in disguise, so it is only the second choice."""
+    try:
+        return folder if os.access(folder := cache_folder(), os.W_OK) else None
+    except OSError:
+        return None
+
+
 @contextmanager
 def working_folder() -> Iterator[Path]:
-    """The system's temporary folder is often memory in disguise, so it is only the second choice."""
-    try:
-        folder = tempfile.TemporaryDirectory(".work", dir=cache_folder(), ignore_cleanup_errors=True)
-    except OSError:
-        folder = tempfile.TemporaryDirectory(".work", ignore_cleanup_errors=True)
-    with folder as name:
+    with tempfile.TemporaryDirectory(".work", dir=working_root(), ignore_cleanup_errors=True) as name:
         yield Path(name)
 
 

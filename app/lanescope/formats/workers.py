@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 
 MAX_WORKERS = 8
 _POLL_SECONDS = 0.05
+_PIPE_BYTES = 1 << 20
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -99,7 +100,7 @@ def _start() -> "subprocess.Popen[bytes] | None":
     path = os.pathsep.join(str(entry) for entry in sys.path if entry)
     try:
         # With -S no start-up hook runs, so nothing but results is written to the pipe.
-        return subprocess.Popen(
+        process = subprocess.Popen(
             [sys.executable, "-P", "-S", "-c", f"from {__name__} import serve; serve()"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -109,6 +110,13 @@ def _start() -> "subprocess.Popen[bytes] | None":
         )
     except OSError:
         return None
+    if sys.platform == "linux":
+        import fcntl
+
+        for pipe in filter(None, (process.stdin, process.stdout)):
+            with suppress(OSError):
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+    return process
 
 
 def _ask(process: "subprocess.Popen[bytes] | None", request: Any) -> Any:

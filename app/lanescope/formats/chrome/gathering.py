@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,11 +22,12 @@ from lanescope.formats.columns import (
     strings_of,
 )
 from lanescope.formats.conventions import Tally
+from lanescope.formats.texts import TextFile
 from lanescope.model import scratch
 from lanescope.model.builder import TraceBuilder
 from lanescope.model.lanes import MAX_LANES
 from lanescope.model.strings import Strings
-from lanescope.model.trace import NONE
+from lanescope.model.trace import NONE, Trace
 from lanescope.progress import Progress
 
 _MAX_SITES = 10 * MAX_LANES
@@ -38,7 +40,8 @@ class Gathered:
         self._sites, self._threads = Numbering(), set[tuple[Any, Any]]()
         self._spans = GrowingTable(**_POINT, end=np.int64, detail=np.uint32)
         self._edges = GrowingTable(**_POINT, size=np.int64, record=np.int64)
-        self._edge_args: list[Strings] = []
+        self._args, self._edge_args = TextFile(), TextFile()
+        self._args.add(Strings.of(["{}"]))
         self._unsupported: Counter[str] = Counter()
         self._latest = MISSING
         self.names: dict[int, str] = {}
@@ -64,7 +67,7 @@ class Gathered:
             self._latest = int(times.max(initial=self._latest))
         self._add_spans(part.spans, part.span_args)
         self._edges.add(part.edges)
-        self._edge_args.append(part.edge_args)
+        self._edge_args.add(part.edge_args)
         self.flows.add(part.flows)
         for series, samples in part.samples.items():
             self._samples.setdefault(series, []).append(samples)
@@ -78,6 +81,14 @@ class Gathered:
         sentence = f"Left out {{}} of types that have no place on a timeline (ph {phases})."
         self._tally.add(sentence, "event", self._unsupported.total())
         return self._spans.finish()
+
+    def with_arguments(self, trace: Trace) -> Trace:
+        """The builder is given blanks for the details' texts, as it would copy them through memory."""
+        return replace(trace, details=replace(trace.details, args=self._args.finish()))
+
+    def close(self) -> None:
+        self._args.close()
+        self._edge_args.close()
 
     def usable_samples(self) -> Iterator[tuple[Series, np.ndarray, np.ndarray]]:
         for series, parts in self._samples.items():
@@ -94,15 +105,15 @@ class Gathered:
         lengths = np.diff(args.offsets)
         filled = (lengths > 2) | (spans["size"] != NONE) | (spans["color"] != 0)
         data = args.data[np.repeat(filled, lengths)] if lengths[~filled].any() else args.data
-        kept = Strings(np.append(0, np.cumsum(lengths[filled])), data)
-        first = self._builder.details(kept, size=spans["size"][filled], color=spans["color"][filled])
+        self._args.add(Strings(np.append(0, np.cumsum(lengths[filled])), data))
+        blanks = Strings(np.broadcast_to(np.int64(0), filled.sum() + 1), np.empty(0, np.uint8))
+        first = self._builder.details(blanks, size=spans["size"][filled], color=spans["color"][filled])
         waiting = np.flatnonzero(spans["record"] != NONE)
         self.records.add({"row": waiting + self._spans.count, "id": spans["record"][waiting]})
         self._spans.add({**spans, "detail": np.where(filled, np.cumsum(filled) - 1 + first, 0)})
 
     def _pair_edges(self, progress: Progress) -> None:
-        edges, args, sites = self._edges.finish(), Strings.joined(self._edge_args), self.sites
-        self._edge_args = []
+        edges, args, sites = self._edges.finish(), self._edge_args.finish(), self.sites
         site = edges["site"]
         opens = np.array([key.ph in OPENING for key in sites])[site]
         is_async = np.array([key.ph in ASYNC for key in sites])[site]

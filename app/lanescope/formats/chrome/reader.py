@@ -24,14 +24,15 @@ _EVENTS = re.compile(rb'"traceEvents"\s*:\s*\[')
 
 
 def read(source: Source, progress: Progress) -> Trace:
-    builder = TraceBuilder()
-    _fill(builder, source, progress)
-    return builder.finish(progress)
+    builder, tally = TraceBuilder(), Tally()
+    with closing(Gathered(builder, tally)) as gathered:
+        _fill(builder, tally, gathered, source, progress)
+        return gathered.with_arguments(builder.finish(progress))
 
 
-def _fill(builder: TraceBuilder, source: Source, progress: Progress) -> None:
-    tally = Tally()
-    gathered = Gathered(builder, tally)
+def _fill(
+    builder: TraceBuilder, tally: Tally, gathered: Gathered, source: Source, progress: Progress
+) -> None:
     with closing(JsonStream(source, progress)) as stream:
         opening = stream.skip_to(_OPENING)
         is_object = opening is not None and opening[0] == b"{"
