@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "os.h"
 #include "tune.h"
@@ -25,7 +26,7 @@ struct Slot {
   std::atomic<State> state;
   std::atomic<int64_t> lent_ns;
   uint8_t* memory;
-  size_t used;
+  size_t bytes, used;
 };
 Slot slots[kSlots];
 std::atomic<uint64_t> request_count;
@@ -40,13 +41,23 @@ int size_for_this_thread(int64_t now) {
   return forced_size < 0 ? size : forced_size;
 }
 
+std::pair<const Slot*, int64_t> oldest_loan() {
+  std::pair<const Slot*, int64_t> oldest{};
+  for (const Slot& slot : slots)
+    if (int64_t lent = slot.lent_ns; lent && (!oldest.first || lent < oldest.second)) oldest = {&slot, lent};
+  return oldest;
+}
+
 }  // namespace
 
 void allocate() {
   forced_size = tune("SIZE", -1);
   // One block each, since a profiler that takes CUPTI over is handed our buffers and may free them.
   for (const Size& size : kSizes)
-    for (int i = 0; i < size.count; i++) slots[size.first + i].memory = static_cast<uint8_t*>(calloc(size.bytes, 1));
+    for (Slot* slot = slots + size.first; slot < slots + size.first + size.count; slot++) {
+      slot->memory = static_cast<uint8_t*>(calloc(size.bytes, 1));
+      slot->bytes = size.bytes;
+    }
 }
 
 void lend(uint8_t** buffer, size_t* bytes, size_t* most_records) {
@@ -92,13 +103,15 @@ int drain(void (*read)(uint8_t*, size_t)) {
 
 uint64_t requests() { return request_count; }
 
-int64_t oldest_loan_ns() {
-  int64_t oldest = 0;
-  for (Slot& slot : slots) {
-    int64_t lent = slot.lent_ns;
-    if (lent && (!oldest || lent < oldest)) oldest = lent;
-  }
-  return oldest;
+int64_t oldest_loan_ns() { return oldest_loan().second; }
+
+// CUPTI may be writing meanwhile. That only changes the hash, as it should.
+__attribute__((no_sanitize("thread"))) uint64_t oldest_loan_fingerprint() {
+  const Slot* slot = oldest_loan().first;
+  uint64_t hash = 0;
+  for (size_t at = 0; slot && at < slot->bytes / sizeof hash; at++)
+    hash = (hash ^ hash >> 29 ^ reinterpret_cast<const volatile uint64_t*>(slot->memory)[at]) * 0x9E3779B97F4A7C15;
+  return hash;
 }
 
 }  // namespace lanescope::buffers

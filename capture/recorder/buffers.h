@@ -21,5 +21,7 @@ int drain(void (*read)(uint8_t* buffer, size_t used));
 uint64_t requests();
 // When the oldest buffer that CUPTI still has was lent, on the steady clock; 0 if it has none.
 int64_t oldest_loan_ns();
+// A hash of that buffer's contents, which CUPTI changes as the work in it finishes.
+uint64_t oldest_loan_fingerprint();
 
 }  // namespace lanescope::buffers

@@ -1,6 +1,7 @@
 #include "collector.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "activity.h"
 #include "buffers.h"
@@ -14,7 +15,8 @@ namespace lanescope::collector {
 namespace {
 
 constexpr int64_t kTick = 20 * os::kMillisecond, kFlushEvery = 100 * os::kMillisecond;
-constexpr int64_t kHangAfter = 5 * os::kSecond, kProbeAfter = os::kSecond, kAnswerWithin = 5 * os::kSecond;
+constexpr int64_t kHangAfter = 10 * os::kSecond, kProbeAfter = os::kSecond, kAnswerWithin = 5 * os::kSecond;
+constexpr int kMostUnheard = 5;
 
 std::atomic<uint32_t> asked, answered;
 std::atomic<Ending> ending{Ending::None};
@@ -69,7 +71,9 @@ class Collector {
     if (buffers::oldest_loan_ns()) flush(0);
     else drain();
     note_progress(now);
-    return watch_silence(now);
+    if (!still_ours(now)) return false;
+    watch_for_hang(now);
+    return true;
   }
 
   void drain() {
@@ -77,6 +81,7 @@ class Collector {
     int64_t began = os::wall_ns();
     if (buffers::drain(activity::write_buffer)) delivered_ns_ = os::steady_ns();
     if (activity::written() != before) {
+      moved_ns_ = delivered_ns_;
       Row row = make_row(Type::Overhead, began, os::wall_ns());
       row.where = os::thread_id();
       out_.gpu.append(row);
@@ -103,13 +108,18 @@ class Collector {
     out_.status.progressed(os::wall_ns() - (os::steady_ns() - complete_ns));
   }
 
-  // Silence means an idle program, a hung one, or a profiler that has replaced our callbacks with its own.
-  bool watch_silence(int64_t now) {
-    int64_t oldest = buffers::oldest_loan_ns();
-    if (oldest && now - std::max(oldest, delivered_ns_) > kHangAfter) {
-      flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-      delivered_ns_ = now;
-    }
+  // A queue of long kernels holds a buffer back too. Forcing it out would lose their times.
+  void watch_for_hang(int64_t now) {
+    int64_t oldest = buffers::oldest_loan_ns(), still_ns = now - std::max(oldest, moved_ns_);
+    if (!oldest || still_ns < kFlushEvery) return;
+    uint64_t fingerprint = buffers::oldest_loan_fingerprint();
+    if (tune("DEBUG", 0) && fingerprint != fingerprint_) fprintf(stderr, "moved %.1f\n", still_ns / 1e9);
+    if (std::exchange(fingerprint_, fingerprint) != fingerprint) moved_ns_ = now;
+    else if (still_ns > kHangAfter) flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED), moved_ns_ = now;
+  }
+
+  // Silence means an idle or hung program, or a profiler that has replaced our callbacks with its own.
+  bool still_ours(int64_t now) {
     if (!enabled_ || !activity::written() || now - std::max(delivered_ns_, probed_ns_) < kProbeAfter) return true;
     probed_ns_ = now;
     uint64_t requests = buffers::requests();
@@ -119,7 +129,7 @@ class Collector {
     bool heard = buffers::requests() != requests || delivered_ns_ != delivered;
     delivered_ns_ = delivered;
     // While CUPTI has a buffer of ours, the probe may have gone into that one.
-    if (heard || (buffers::oldest_loan_ns() && ++unheard_ * kProbeAfter < 2 * kHangAfter)) {
+    if (heard || (buffers::oldest_loan_ns() && ++unheard_ < kMostUnheard)) {
       if (heard) unheard_ = 0;
       return true;
     }
@@ -142,7 +152,8 @@ class Collector {
   Spool& out_;
   bool enabled_ = false, ended_ = false;
   int unheard_ = 0;
-  int64_t flushed_ns_ = 0, probed_ns_ = 0, delivered_ns_ = os::steady_ns();
+  uint64_t fingerprint_ = 0;
+  int64_t flushed_ns_ = 0, probed_ns_ = 0, moved_ns_ = 0, delivered_ns_ = os::steady_ns();
   int64_t period_ = tune("FLUSH", kFlushEvery / os::kMillisecond) * os::kMillisecond;
 };
 
@@ -152,7 +163,7 @@ bool start(Spool& out) {
   if (!callbacks::subscribe(out)) return false;
   auto* collector = new Collector(out);
   out.gpu.prepare();
-  if (tracing::begin(out) && collector->set_enabled(control().recording())) {
+  if (tracing::begin(out) && (tune("MODE", 0) != 2 || collector->set_enabled(true)) && collector->set_enabled(control().recording())) {
     cupti.owner = out.process;
     out.traces_gpu = true;
     out.status.progressed(os::wall_ns());

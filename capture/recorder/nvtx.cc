@@ -2,6 +2,7 @@
 // before CUDA starts.
 #define NVTX_NO_IMPL
 #include <nvtx3/nvToolsExt.h>
+#include <nvtx3/nvToolsExtPayload.h>
 
 #include <cstdlib>
 
@@ -124,6 +125,25 @@ void* name_resource(const Name*, const nvtxResourceAttributes_t* given) {
   return nullptr;
 }
 
+// Payloads are not decoded, so an event that has only a payload goes by this name.
+template <auto action>
+auto with_payload(const Name* domain, const nvtxPayloadData_t*, size_t) {
+  return action(Label{"NVTX payload", domain_id(domain)});
+}
+int pop_with_payload(const Name* domain, const nvtxPayloadData_t*, size_t) { return pop_in_domain(domain); }
+void end_with_payload(const Name*, uint64_t id, const nvtxPayloadData_t*, size_t) { ranges::end(id); }
+
+void fill_payload_slots(const nvtxExtModuleSegment_t& segment) {
+  auto set = [&](size_t id, auto* function) {
+    if (id < segment.slotCount) segment.functionSlots[id] = reinterpret_cast<intptr_t>(function);
+  };
+  set(NVTX3EXT_CBID_nvtxMarkPayload, with_payload<ranges::mark>);
+  set(NVTX3EXT_CBID_nvtxRangePushPayload, with_payload<ranges::push>);
+  set(NVTX3EXT_CBID_nvtxRangePopPayload, pop_with_payload);
+  set(NVTX3EXT_CBID_nvtxRangeStartPayload, with_payload<ranges::start>);
+  set(NVTX3EXT_CBID_nvtxRangeEndPayload, end_with_payload);
+}
+
 class Table {
  public:
   Table(const NvtxExportTableCallbacks& callbacks, NvtxCallbackModule module) {
@@ -189,5 +209,12 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtx2(N
   auto* callbacks = static_cast<const NvtxExportTableCallbacks*>(get_table(NVTX_ETID_CALLBACKS));
   if (!callbacks || !lanescope::join_recording()) return 0;
   lanescope::fill_tables(*callbacks);
+  return 1;
+}
+
+// The same for NVTX's extensions. NCCL closes some of its ranges through the one for payloads.
+extern "C" __attribute__((visibility("default"))) int InitializeInjectionNvtxExtension(nvtxExtModuleInfo_t* module) {
+  if (module->moduleId != NVTX_EXT_PAYLOAD_MODULEID || !module->segmentsCount || !lanescope::join_recording()) return 0;
+  lanescope::fill_payload_slots(module->segments[0]);
   return 1;
 }

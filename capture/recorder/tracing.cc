@@ -48,8 +48,16 @@ CUptiResult set_kind(CUpti_ActivityKind kind, bool enabled) {
 void set_api(const Api& api, decltype(cupti.ActivityEnableDriverApi) set_one, bool enabled) {
   // Before CUDA 12.5 CUPTI reports every call, and `api_name` filters them.
   if (control().apis == Apis::All || !set_one) return void(set_kind(api.kind, enabled));
+  int mode = tune("MODE", 0), bad = 0;
+  if (mode == 1) {
+    set_kind(api.kind, enabled);
+    for (uint32_t id = 1; enabled && id < kApiIds; id++) if (!api.names[id].size) set_one(id, 0);
+    return;
+  }
+  if (mode == 3 && enabled) set_kind(api.kind, true), set_kind(api.kind, false);
   for (uint32_t id = 1; id < kApiIds; id++)
-    if (api.names[id].size) set_one(id, enabled);
+    if (api.names[id].size) bad |= set_one(id, enabled);
+  if (bad) fprintf(stderr, "set_one %d\n", bad);
 }
 
 void set_flag(CUpti_ActivityAttribute attribute) {

@@ -30,7 +30,8 @@ WORKLOADS = {
 def tools(nsys):
     return {
         "bare": [],
-        "paused": [*RECORD, "--delay", "3600", "--"],
+        "delayed": [*RECORD, "--delay", "3600", "--"],
+        "paused": [*RECORD, "--"],
         "apis-none": [*RECORD, "--apis", "none", "--"],
         "lanescope": [*RECORD, "--"],
         "nsight": [nsys, "profile", "-t", "cuda,nvtx", "-s", "none", "--cpuctxsw", "none", "-o", "report"],
@@ -56,15 +57,25 @@ class Runner:
         self._orders = (self._folder / "orders").open("wb", buffering=0)
         self._answers = (self._folder / "answers").open()
         self._answers.readline()
+        family = [self._process, *self._process.children(recursive=True)]
+        self.target = [process for process in family if process.cmdline()[-1:] == ["answers"]][-1]
+        # Cores differ in speed, so every copy launches from the same two.
+        cores = sorted(os.sched_getaffinity(0))
+        os.sched_setaffinity(self.target.pid, cores[-1:])
+        for name in Path(f"/proc/{self.target.pid}/task").glob("*/comm"):
+            with suppress(OSError):
+                if name.read_text().startswith("pt_autograd"):
+                    os.sched_setaffinity(int(name.parent.name), cores[-2:-1])
+
+    def pause_recording(self):
+        self._process.send_signal(signal.SIGUSR1)
 
     def run_round(self):
         self._orders.write(b".")
         self.rounds_ns.append(float(self._answers.readline()))
 
     def resident_bytes(self):
-        family = [self._process, *self._process.children(recursive=True)]
-        target = [process for process in family if process.cmdline()[-1:] == ["answers"]][-1]
-        return target.memory_info().rss
+        return self.target.memory_info().rss
 
     def kill(self):
         for process in [*self._process.children(recursive=True), self._process]:
@@ -84,6 +95,9 @@ def measure(workload, prefixes, copies, rounds, folder):
             stack.callback(runner.kill)
         for runner in everyone:
             runner.await_warm_up()
+        for tool, group in runners.items():
+            for runner in group * tool.startswith("paused"):
+                runner.pause_recording()
         for turn in range(rounds):
             for runner in random.Random(turn).sample(everyone, len(everyone)):
                 runner.run_round()
@@ -113,6 +127,7 @@ def main():
     parser.add_argument("--copies", type=int, default=3)
     parser.add_argument("--rounds", type=int, default=9)
     options = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = "1"
     chosen = ["bare", *(options.tool or tools(""))]
     prefixes = {tool: tools(options.nsys)[tool] for tool in chosen}
     with tempfile.TemporaryDirectory() as folder:

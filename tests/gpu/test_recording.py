@@ -100,6 +100,7 @@ def test_a_rank_under_torchrun():
     assert sum("OnSelf_add" in kernel["name"] for kernel in counted_kernels(run)) == 100
     assert run.count("range", "ncclAllReduce") >= 100
     assert [lane.attrs["rank"] for lane in run.lanes("process") if "rank" in lane.attrs] == [0]
+    assert run.warnings == ""
 
 
 @needs("torch")
@@ -116,12 +117,11 @@ def test_torch_profiler_still_works_and_is_named():
 
 
 @needs("triton")
-def test_a_cuda_12_cupti_records_or_is_named(launches, monkeypatch):
+def test_the_cupti_of_cuda_12_records_too(launches, monkeypatch):
     triton = Path(importlib.util.find_spec("triton").origin).parent
     monkeypatch.setenv("LANESCOPE_CUPTI", str(next(triton.rglob("libcupti.so.12"))))
     run = record(launches, "1", "1000", "return")
-    print("CUPTI12", run.count("kernel"), run.warnings)
-    assert run.count("kernel") == 1000 or "does not fit this driver" in run.warnings
+    assert run.count("kernel") == 1000
 
 
 @pytest.mark.parametrize(
@@ -147,19 +147,42 @@ def test_finished_work_survives_any_ending(launches, ending, status, kernels):
 def test_cuda_profiler_start_and_stop_choose_the_work(launches):
     run = record(launches, "1", "100", "profile", options=["--capture-range", "cudaProfilerApi"])
     assert run.names("kernel") == {"profiled()": 10}
+    assert run.count("api", "LaunchKernel") == 10
+
+
+def test_an_nvtx_range_chooses_the_work(launches):
+    run = record(launches, "1", "100", "steps", options=["--capture-range", "step:100-105"])
+    assert (run.names("kernel"), run.count("api", "LaunchKernel")) == ({"profiled()": 60}, 60)
+
+
+def test_work_and_calls_come_back_after_a_pause(launches):
+    with running("--", launches, "1", "100", "steps") as process:
+        process.stdout.readline()
+        for order in (signal.SIGUSR1, signal.SIGUSR2):
+            time.sleep(0.4)
+            process.send_signal(order)
+        assert process.wait() == 0
+    run = read_saved("run.lanes")
+    assert 0 < run.count("kernel", "profiled") < 15000
+    assert all(kernel["launched_by"] is not None for kernel in run.events("kernel")[-100:])
+
+
+def test_a_queue_of_long_kernels_is_not_taken_for_a_hang(launches):
+    run = record(launches, "1", "100", "slow")
+    assert (run.count("kernel", "spins"), run.warnings) == (12, "")
 
 
 def test_a_hung_job_shows_what_finished_and_what_did_not(launches):
     with running("--", launches, "1", "100", "hang") as process:
         process.stdout.readline()
-        eventually(lambda: read_spool("run.lanes").count("mark"), 15)
+        eventually(lambda: read_spool("run.lanes").count("mark"), 20)
         live = read_spool("run.lanes")
         process.send_signal(signal.SIGTERM)
         assert process.wait() == 143
     for run in (live, read_saved("run.lanes")):
         assert (run.names("kernel"), run.names("mark")) == (
             {"counted()": 105},
-            {"Unfinished: hangs(long long)": 1},
+            {"Unfinished: spins(long long)": 1},
         )
 
 

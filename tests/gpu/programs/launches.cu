@@ -1,5 +1,6 @@
 // Usage: launches THREADS LAUNCHES_EACH ENDING. Prints its peak memory in kB at a fifth of the way and at the end.
 #include <cuda_profiler_api.h>
+#include <nvtx3/nvToolsExt.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -13,7 +14,7 @@
 __global__ void counted() {}
 __global__ void profiled() {}
 __global__ void fails() { assert(false); }
-__global__ void hangs(long long cycles) {
+__global__ void spins(long long cycles) {
   for (long long began = clock64(); clock64() - began < cycles;) {}
 }
 
@@ -51,7 +52,15 @@ int main(int, char** argv) {
   }
   if (ending == "hang") {
     for (int i = 0; i < 5; i++) counted<<<1, 1>>>();
-    hangs<<<1, 1>>>(40'000'000'000);
+    spins<<<1, 1>>>(100'000'000'000);
+  }
+  for (int i = 0; ending == "slow" && i < 12; i++) spins<<<1, 1>>>(2'000'000'000);
+  for (int step = 0; ending == "steps" && step < 1500; step++) {
+    nvtxRangePushA("step");
+    for (int i = 0; i < 10; i++) profiled<<<1, 1>>>();
+    cudaDeviceSynchronize();
+    nvtxRangePop();
+    usleep(1000);
   }
   if (ending == "kill" || ending == "segfault" || ending == "assert") usleep(250'000);
   if (ending == "kill") raise(SIGKILL);
