@@ -21,18 +21,20 @@ SHARED = Path(__file__).parents[3] / "shared"
 
 def render(trace: Path, cache: Path) -> str:
     """A new process draws the whole timeline. Its memory includes the workers' and mapped files."""
-    command = [sys.executable, "-m", "lanescope", "render", trace, "-o", trace.with_suffix(".png")]
+    command = [sys.executable, "-m", "lanescope", "render", trace, "-o", cache.with_name("timeline.png")]
     began, peak = time.perf_counter(), 0
+    # An installed package has its bytecode, whatever this shell says.
+    bytecode = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(cache.with_name("bytecode"))}
     process = psutil.Popen(
         command,
-        env={**os.environ, "LANESCOPE_CACHE_DIR": str(cache)},
+        env={**os.environ, **bytecode, "LANESCOPE_CACHE_DIR": str(cache)},
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
     )
     while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
         with suppress(psutil.Error):
             peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children())))
-        time.sleep(0.05)
+        time.sleep(0.1)
     if ended[1]:
         sys.exit(f"render failed on {trace}")
     usage = ended[2]
@@ -59,6 +61,7 @@ def main() -> None:
             trace, cache = Path(name, "trace.json"), Path(name, "cache")
             seed = SHARED / "traces/recorded/torch211_h100_train.json.gz"
             subprocess.check_output([sys.executable, SHARED / "tools/tile.py", seed, trace, megabytes])
+            render(seed, cache)
             os.sync()
             print(f"{trace.stat().st_size / 1e6:,.0f} MB, load {os.getloadavg()[0]:.1f}")
             print("  first open  ", render(trace, cache))

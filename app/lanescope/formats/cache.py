@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -34,8 +35,19 @@ def cached(path: Path, importer: Callable[[], Trace], progress: Progress) -> Tra
     with suppress(OSError, LanescopeError):
         # A file that changed while it was read may still be growing.
         if entry and entry == _entry_of(path) and _make_room(entry, lanes_file.size_of(trace), limit):
-            lanes_file.write(trace, entry, progress=lambda _, done: progress("Caching", done))
+            _store(trace, entry, progress)
     return trace
+
+
+def _store(trace: Trace, entry: Path, progress: Progress) -> None:
+    """This does not wait for the disk: an entry that a power cut spoils fails its checksums."""
+    handle, draft = tempfile.mkstemp(".part", ".", entry.parent)
+    try:
+        with os.fdopen(handle, "wb") as file:
+            lanes_file.write_to(trace, file, progress=lambda _, done: progress("Caching", done))
+        Path(draft).replace(entry)
+    finally:
+        Path(draft).unlink(missing_ok=True)
 
 
 def _limit_bytes() -> int:

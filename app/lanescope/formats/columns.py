@@ -60,7 +60,7 @@ def id_number(value: object) -> int:
     """An id of any size or spelling as a non-negative int64. `7` and `"7"` are one id."""
     if value is None:
         return NONE
-    text = str(value)
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
     if len(text) < 19 and text.isdecimal():
         return int(text)
     return xxhash.xxh3_64_intdigest(text.encode("utf-8", "replace")) >> 2 | 1 << 62

@@ -15,7 +15,6 @@ from typing import Any, BinaryIO
 import numpy as np
 import xxhash
 
-from lanescope.atomic import atomic_write
 from lanescope.errors import LanescopeError
 from lanescope.progress import Progress, silent
 
@@ -29,34 +28,33 @@ _PIECE = 4 << 20
 
 
 def write(
-    path: Path,
+    file: BinaryIO,
     manifest: dict[str, Any],
     arrays: Iterable[tuple[str, np.ndarray]],
     progress: Progress = silent,
     expected_bytes: int = 1,
 ) -> None:
     entries = {}
-    with atomic_write(path, private=True) as file:
-        file.write(bytes(_DATA_START))
-        for name, array in arrays:
-            file.write(bytes(-file.tell() % _ALIGNMENT))
-            offset, digest = file.tell(), xxhash.xxh3_64()
-            for piece in _pieces(array):
-                progress("Writing", min(file.tell() / max(expected_bytes, 1), 1.0))
-                digest.update(piece)
-                file.write(piece)
-            dtype = array.dtype.descr if array.dtype.names else array.dtype.str
-            entries[name] = {
-                "dtype": dtype,
-                "offset": offset,
-                "count": len(array),
-                "hash": digest.hexdigest(),
-            }
-        text, offset = json.dumps({**manifest, "arrays": entries}).encode(), file.tell()
-        file.write(text)
-        file.seek(0)
-        digest_of_text = xxhash.xxh3_64_intdigest(text)
-        file.write(_HEADER.pack(MAGIC, VERSION, VERSION ^ 0xFFFFFFFF, offset, len(text), digest_of_text))
+    file.write(bytes(_DATA_START))
+    for name, array in arrays:
+        file.write(bytes(-file.tell() % _ALIGNMENT))
+        offset, digest = file.tell(), xxhash.xxh3_64()
+        for piece in _pieces(array):
+            progress("Writing", min(file.tell() / max(expected_bytes, 1), 1.0))
+            digest.update(piece)
+            file.write(piece)
+        dtype = array.dtype.descr if array.dtype.names else array.dtype.str
+        entries[name] = {
+            "dtype": dtype,
+            "offset": offset,
+            "count": len(array),
+            "hash": digest.hexdigest(),
+        }
+    text, offset = json.dumps({**manifest, "arrays": entries}).encode(), file.tell()
+    file.write(text)
+    file.seek(0)
+    digest_of_text = xxhash.xxh3_64_intdigest(text)
+    file.write(_HEADER.pack(MAGIC, VERSION, VERSION ^ 0xFFFFFFFF, offset, len(text), digest_of_text))
 
 
 class Container(Mapping[str, np.ndarray]):

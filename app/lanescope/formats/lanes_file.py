@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
+from lanescope.atomic import atomic_write
 from lanescope.errors import LanescopeError
 from lanescope.formats import container
 from lanescope.formats.container import Container
@@ -29,19 +30,24 @@ def is_lanes(head: bytes) -> bool:
 
 def write(trace: Trace, path: Path, *, compressed: bool = False, progress: Progress = silent) -> None:
     """The compressed form is for sending: it leaves out the zoom index, and is slower to open."""
+    with atomic_write(path, private=True) as file:
+        write_to(trace, file, compressed=compressed, progress=progress)
+
+
+def write_to(trace: Trace, file: BinaryIO, *, compressed: bool = False, progress: Progress = silent) -> None:
     manifest = {name: getattr(trace, name) for name in _FACTS}
     manifest["lanes"] = [asdict(lane) for lane in trace.lanes]
     arrays = _arrays_of(trace)
     size = size_of(trace)
     if not compressed:
-        container.write(path, manifest, arrays.items(), progress, size)
+        container.write(file, manifest, arrays.items(), progress, size)
         return
     arrays = {name: array for name, array in arrays.items() if not _is_index(name)}
     manifest["frame_length"] = scratch.BLOCK
     manifest["packed"] = {
         name: [array.dtype.str, len(array)] for name, array in arrays.items() if not array.dtype.names
     }
-    container.write(path, manifest, _packed(arrays, manifest["packed"]), progress, size // 8)
+    container.write(file, manifest, _packed(arrays, manifest["packed"]), progress, size // 8)
 
 
 def size_of(trace: Trace) -> int:

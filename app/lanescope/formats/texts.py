@@ -29,7 +29,7 @@ class TextFile:
             self._file.flush()
         except OSError as error:
             raise LanescopeError(
-                f"there is no room to work ({error.strerror}); set LANESCOPE_CACHE_DIR to a folder that has it"
+                f"no room to work ({error.strerror}); set LANESCOPE_CACHE_DIR to a folder that has it"
             ) from error
 
     def finish(self) -> Strings:

@@ -3,7 +3,6 @@
 import re
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
 
 import msgspec
 from msgspec import Struct, field
@@ -41,9 +40,9 @@ class Arguments(Struct, gc=False):
 _MANY, _ONE = msgspec.json.Decoder(list[Arguments]), msgspec.json.Decoder(Arguments)
 
 
-def decode_arguments(texts: list[Any]) -> list[Arguments]:
+def decode_arguments(texts: list[msgspec.Raw]) -> list[Arguments]:
     try:
-        return _MANY.decode(b"[%s]" % b",".join([text or b"{}" for text in texts]))
+        return _MANY.decode(msgspec.json.encode([text or {} for text in texts]))
     except msgspec.MsgspecError:
         decoded = [Arguments()] * len(texts)
         for index, text in enumerate(texts):

@@ -1,14 +1,15 @@
 """The fields of a Chrome trace event, and what its phase and category mean."""
 
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from msgspec import Raw, Struct, field
+from msgspec import Meta, Raw, Struct, field
 
 from lanescope.formats.jsontext.times import ABSENT
 from lanescope.model.kinds import Kind
 
 Scalar = int | str | float | None
+_Number = Annotated[int, Meta(ge=-1, lt=2**62)]
 
 
 class Event(Struct, gc=False):
@@ -25,7 +26,7 @@ class Event(Struct, gc=False):
     bind_id: Scalar = None
     flow_in: bool | int | None = None
     flow_out: bool | int | None = None
-    lanescope: tuple[int, int, int] | None = None
+    lanescope: tuple[_Number, _Number, Annotated[int, Meta(ge=0, lt=2**32)]] | None = None
     """In our own exports: the call's key, the size and the colour."""
 
 

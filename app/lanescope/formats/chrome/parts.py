@@ -1,9 +1,10 @@
 """Turns one piece of the events array into columns. It knows nothing of the other pieces, so that
 any process can do it."""
 
+from array import array
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import Any
 
 import msgspec
@@ -37,10 +38,6 @@ from lanescope.model.trace import NONE
 Series = tuple[Scalar, Scalar, str]
 """A counter's pid, tid and name."""
 _DECODER = msgspec.json.Decoder(list[Event])
-_SITE, _NAME, _TS, _DUR, _ARGS, _ID, _BIND_ID, _OURS = (
-    attrgetter(*names.split())
-    for names in ("ph cat pid tid", "name", "ts", "dur", "args", "id", "bind_id", "lanescope")
-)
 
 
 @dataclass
@@ -62,7 +59,7 @@ class Part:
 def decode_part(text: bytes, *, last: bool = False) -> tuple[Part, Outcome]:
     records, outcome = decode_records(text, _DECODER, last=last)
     columns = _Columns()
-    site = columns.sites.of(map(_SITE, records))
+    site = columns.sites_of(records)
     phases = [key[0] for key in columns.sites]
     shape = np.array([SHAPES.get(phase, Shape.UNSUPPORTED) for phase in phases], np.uint8)[site]
     events = np.fromiter(records, object, len(records))
@@ -73,7 +70,9 @@ def decode_part(text: bytes, *, last: bool = False) -> tuple[Part, Outcome]:
     outcome.unreadable += sum(event.name is not None for event in chosen(Shape.NOTHING)[0])
     spans, span_args = columns.timed(*chosen(Shape.SPAN))
     edges, edge_args = columns.timed(*chosen(Shape.EDGE))
-    flows = columns.flows(*chosen(Shape.FLOW), bound=list(filter(_BIND_ID, records)))
+    flows = columns.flows(
+        *chosen(Shape.FLOW), bound=[event for event in records if event.bind_id is not None]
+    )
     part = Part(
         sites=[Site(*key) for key in columns.sites],
         names=["" if name is None else str(name) for name in columns.names],
@@ -93,29 +92,36 @@ class _Columns:
     def __init__(self) -> None:
         self.sites, self.names = Numbering(), Numbering()
 
+    def sites_of(self, events: list[Event]) -> np.ndarray:
+        sites = self.sites
+        return np.fromiter([sites[event.ph, event.cat, event.pid, event.tid] for event in events], np.int32)
+
     def timed(self, events: list[Event], site: np.ndarray) -> tuple[Table, Strings]:
         known = [Site(*key) for key in self.sites]
-        start, duration = nanoseconds([*map(_TS, events)]), nanoseconds([*map(_DUR, events)])
+        start, duration = (
+            nanoseconds([event.ts for event in events]),
+            nanoseconds([event.dur for event in events]),
+        )
         duration[np.array([key.ph in INSTANTS for key in known], bool)[site]] = 0
         table = {
             "site": site,
-            "name": self.names.of(map(_NAME, events)),
+            "name": self.names.of([event.name for event in events]),
             "start": start,
             "end": np.where(duration == MISSING, MISSING, start + duration),
             **{name: np.full(len(events), NONE, np.int64) for name in ("id", "size", "record")},
             "color": np.zeros(len(events), np.uint32),
         }
-        args = [*map(_ARGS, events)]
+        args = [event.args for event in events]
         kinds = np.array([KIND_OF_CATEGORY.get(key.cat, NONE) for key in known], np.int8)[site]
-        if any(map(_OURS, events)):
-            ours = np.array([event.lanescope or (NONE, NONE, 0) for event in events], np.int64)
-            table["id"], table["size"], table["color"] = ours.T
-            return table, strings_of(args)
+        ours = [row for row, event in enumerate(events) if event.lanescope]
+        kinds[ours] = Kind.MARK  # Their arguments need no reading.
         is_async = np.array([key.ph in ASYNC for key in known], bool)[site]
         self._read_calls(table, args, np.flatnonzero(kinds == Kind.API))
         self._read_gpu_events(table, args, np.flatnonzero(np.isin(kinds, ON_GPU)), known)
         self._read_other_tools(table, args, np.flatnonzero(kinds == NONE), events)
         table["id"][is_async] = _ids([events[row] for row in np.flatnonzero(is_async).tolist()])
+        for at, name in enumerate(("id", "size", "color")):
+            table[name][ours] = [events[row].lanescope[at] for row in ours]  # type: ignore[index]
         return table, strings_of(args)
 
     def flows(self, events: list[Event], site: np.ndarray, bound: list[Event]) -> Table:
@@ -128,9 +134,9 @@ class _Columns:
         ]
         events = events + points
         return {
-            "site": np.concatenate([site, self.sites.of(map(_SITE, points))]),
-            "name": self.names.of(map(_NAME, events)),
-            "start": nanoseconds([*map(_TS, events)]),
+            "site": np.concatenate([site, self.sites_of(points)]),
+            "name": self.names.of([event.name for event in events]),
+            "start": nanoseconds([event.ts for event in events]),
             "id": _ids(events),
         }
 
@@ -145,19 +151,26 @@ class _Columns:
         table["size"][rows] = [
             NONE if found.bytes is None else whole_number(found.bytes) for found in decoded
         ]
-        table["site"][rows] = self.sites.of(
-            (*known[site][:4], found.device, found.stream, found.wait_on_stream)
-            for site, found in zip(table["site"][rows].tolist(), decoded, strict=True)
+        places = Numbering()
+        place = places.of(
+            [
+                (site, found.device, found.stream, found.wait_on_stream)
+                for site, found in zip(table["site"][rows].tolist(), decoded, strict=True)
+            ]
         )
+        table["site"][rows] = self.sites.of((*known[site][:4], *rest) for site, *rest in places)[place]
 
     def _read_other_tools(self, table: Table, args: list[Any], rows: np.ndarray, events: list[Event]) -> None:
         texts = [args[row] for row in rows.tolist()]
         if not TOOL_KEYS.search(b"".join(texts)):
             return
         for row, found in zip(rows.tolist(), decode_arguments(texts), strict=True):
-            work, table["size"][row], details = xla_work(events[row].name, found)
+            event = events[row]
+            work, table["size"][row], details = xla_work(event.name, found)
             table["id"][row] = id_number(found.correlation_id)
-            table["site"][row] = self.sites[(*_SITE(events[row]), found.agent, found.queue, None, work)]
+            table["site"][row] = self.sites[
+                event.ph, event.cat, event.pid, event.tid, found.agent, found.queue, None, work
+            ]
             if details:
                 args[row] = joined_objects(details, bytes(args[row]))
             if found.begin_ns is not None and found.end_ns is not None:
@@ -165,13 +178,18 @@ class _Columns:
                 table["end"][row] = whole_number(found.end_ns, MISSING)
 
 
-def _numbers(ids: list[Scalar]) -> list[int]:
-    return [value if type(value) is int and -1 <= value < 10**18 else id_number(value) for value in ids]
+def _numbers(ids: list[Scalar]) -> np.ndarray:
+    numbers = [NONE if value is None else value for value in ids]
+    with suppress(TypeError, OverflowError):
+        plain = np.frombuffer(array("q", numbers), np.int64)  # type: ignore[type-var]
+        if ((plain >= NONE) & (plain < 10**18)).all():
+            return plain
+    return np.array([NONE if value == NONE else id_number(value) for value in numbers], np.int64)
 
 
 def _ids(events: list[Event]) -> np.ndarray:
     ids = [next(iter(event.id2.values())) if event.id2 else event.id for event in events]
-    return np.array(_numbers(ids), np.int64)
+    return _numbers(ids)
 
 
 def _object(event: Event) -> dict[str, Any]:
@@ -183,7 +201,7 @@ def _object(event: Event) -> dict[str, Any]:
 
 def _samples(events: list[Event]) -> dict[Series, tuple[np.ndarray, np.ndarray]]:
     found: dict[Series, list[tuple[int, float]]] = {}
-    for event, time in zip(events, nanoseconds([*map(_TS, events)]).tolist(), strict=True):
+    for event, time in zip(events, nanoseconds([event.ts for event in events]).tolist(), strict=True):
         title = " ".join(str(word) for word in (event.name, event.id) if word is not None)
         for key, value in _object(event).items():
             name = title if key.lower() in ("value", title.lower()) else f"{title} {key}".strip()

@@ -1,10 +1,10 @@
 """Decimal microseconds to integer nanoseconds, with no float between."""
 
 from decimal import ROUND_HALF_UP, Context, Decimal, InvalidOperation
-from typing import Any
 
 import numpy as np
 from msgspec import Raw
+from msgspec.json import encode
 
 from lanescope.formats.columns import MISSING
 
@@ -15,9 +15,9 @@ _POWERS = 10 ** np.arange(19, dtype=np.int64)
 _EXACT = Context(prec=60, rounding=ROUND_HALF_UP)
 
 
-def nanoseconds(values: list[Any]) -> np.ndarray:
-    """From JSON numbers as bytes, quoted or not. Whatever is no number, or too large, gives MISSING."""
-    plain = _plain(b",".join(values).replace(b'"', b"") + b",", len(values)) if values else None
+def nanoseconds(values: list[Raw]) -> np.ndarray:
+    """From JSON numbers, quoted or not. Whatever is no number, or too large, gives MISSING."""
+    plain = _plain(encode(values)[1:-1].replace(b'"', b"") + b",", len(values)) if values else None
     return np.array([_any(bytes(value)) for value in values], np.int64) if plain is None else plain
 
 
