@@ -1,6 +1,6 @@
 """analysis_scale.py TRACE [MILLIONS...]: each report's time on a real trace that is repeated end to end.
 
-The baseline is one NumPy sort of as many random times as there are events.
+The baseline is NumPy drawing and sorting as many random times as there are events.
 """
 
 import sys
@@ -60,17 +60,17 @@ def seconds(function, trace):
     return min(times)
 
 
+def sort(trace):
+    np.random.default_rng(0).integers(0, trace.duration_ns, trace.event_count).sort()
+
+
 def main(path, *millions):
     source = open_traces([Path(path)])
     answers = {name: partial(run_report, name=name) for name in REPORTS}
-    answers |= {"explain": explain, "diff": lambda trace: diff(trace, trace)}
+    answers |= {"explain": explain, "diff": lambda trace: diff(trace, trace), "(a sort)": sort}
     for million in millions or ("1", "10"):
         trace = tiled(source, int(float(million) * 1e6))
-        times = np.random.default_rng(0).integers(0, trace.duration_ns, trace.event_count)
-        print(
-            f"{trace.event_count:,} events; sorting as many times: {seconds(lambda _, times=times: np.sort(times), trace):.2f} s"
-        )
-        del times
+        print(f"{trace.event_count:,} events")
         for name, answer in answers.items():
             print(f"  {name:<14}{seconds(answer, trace):6.2f} s", flush=True)
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from lanescope.analysis.dependencies import Dependencies, HostWaits
 from lanescope.analysis.gaps import LONGEST_LATENCY_NS
-from lanescope.analysis.groups import Groups
+from lanescope.analysis.groups import Groups, distinct
 from lanescope.analysis.host import Cause, host_activity, leaders, without_overhead
 from lanescope.analysis.listing import arrow_strings
 from lanescope.analysis.scope import Report, Window, event_column, window_of
@@ -37,18 +37,13 @@ def critical_path_report(trace: Trace, query: Query) -> Report:
     links = _Links(*map(np.concatenate, zip(*_walk(trace, window), strict=True)))
     order = np.argsort(links.start, kind="stable")
     start, end, part, event, lane = (column[order] for column in links)
-    name = (
-        pa.array(trace.events.name[event], mask=event == NONE)
-        if trace.event_count
-        else pa.nulls(len(event), "u4")
-    )
+    name = np.full(len(event), NONE, np.int64)
+    name[event != NONE] = trace.events.name[event[event != NONE]]
     table = pa.table(
         {
-            "part": _encoded(part, pa.array(PARTS)),
-            "name": _encoded(name, arrow_strings(trace.names)),
-            "lane": _encoded(
-                pa.array(lane, mask=lane == NONE), arrow_strings(Strings.of(trace.lanes.titles))
-            ),
+            "part": pa.array(PARTS).take(part),
+            "name": _texts(name, arrow_strings(trace.names)),
+            "lane": _texts(lane, arrow_strings(Strings.of(trace.lanes.titles))),
             "duration_ns": end - start,
             "start_ns": start,
             "end_ns": end,
@@ -63,8 +58,9 @@ def critical_path_report(trace: Trace, query: Query) -> Report:
     return Report(table, [f"The path fills {window}: {shares}." if totals else "The range is empty."])
 
 
-def _encoded(indices: np.ndarray | pa.Array, texts: pa.Array) -> pa.Array:
-    return texts.take(indices).fill_null("")
+def _texts(indices: np.ndarray, texts: pa.Array) -> pa.Array:
+    """NONE gives an empty text."""
+    return pa.concat_arrays([pa.array([""], texts.type), texts]).take(indices - NONE)
 
 
 def _walk(trace: Trace, window: Window) -> list[_Links]:
@@ -115,7 +111,7 @@ def _walk(trace: Trace, window: Window) -> list[_Links]:
             streams[:-1],
         ),
     ]
-    for lane in np.unique(threads[by_host]).tolist():
+    for lane in distinct(threads[by_host]).tolist():
         own = np.flatnonzero((threads == lane) & (edges[2] > edges[1]))
         pieces = [host_activity(trace, lane, Intervals(edges[1, own], edges[2, own]))]
         own = np.flatnonzero((threads == lane) & (edges[3] > edges[2]))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lanescope.analysis.groups import distinct
 from lanescope.analysis.host import Cause, leaders, waiting_calls
 from lanescope.analysis.scope import working_gpus
 from lanescope.analysis.work import NEVER, Work
@@ -25,7 +26,7 @@ class HostWaits:
 
         awaited = np.full(len(calls), NONE, np.intp)
         sources = _sources(work, calls, lanes)
-        for source in np.unique(sources).tolist():
+        for source in distinct(sources).tolist():
             asked = sources == source
             awaited[asked] = work.last_ended(work.under(source), end[asked])
         copying = causes == Cause.BLOCKING_COPY
@@ -45,7 +46,7 @@ class HostWaits:
     def before(self, threads: np.ndarray, times: np.ndarray) -> np.ndarray:
         """For each thread, its last wait that ended by a time, or NONE."""
         found = np.full(len(threads), NONE, np.intp)
-        for thread in np.unique(self._thread).tolist():
+        for thread in distinct(self._thread).tolist():
             own, asked = np.flatnonzero(self._thread == thread), threads == thread
             found[asked] = np.append(own, NONE)[self.end[own].searchsorted(times[asked], "right") - 1]
         return found
@@ -102,10 +103,10 @@ def _sources(work: Work, calls: np.ndarray, lanes: np.ndarray) -> np.ndarray:
     trace = work.trace
     owners = {trace.lanes[stream].process for stream in work.streams}
     sources = np.full(len(calls), NONE, np.int32)
-    for lane in np.unique(lanes).tolist():
+    for lane in distinct(lanes).tolist():
         process, host = trace.lanes[lane].parent, trace.lanes.ancestor(lane, LaneType.HOST)
         sources[lanes == lane] = process if process in owners else host.id if host else lane
     waits = trace.waits[(trace.waits["waiter"] == NONE) & (trace.waits["source"] != NONE)]
-    waits = waits[np.isin(waits["call"], calls)]
+    waits = waits[np.isin(waits["call"], calls, kind="table")]
     sources[calls.searchsorted(waits["call"])] = waits["source"]
     return sources

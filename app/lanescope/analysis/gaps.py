@@ -12,6 +12,7 @@ from lanescope.model.trace import NONE
 
 LONGEST_LATENCY_NS = 100_000
 """Launched work that starts later than this was held by something that the trace does not show."""
+_BLOCK = 1 << 15
 
 
 class Gaps(NamedTuple):
@@ -34,9 +35,20 @@ def find_gaps(work: Work, gpu: int, window: Window) -> Gaps:
     at = np.flatnonzero(end > start)
     start, end, following = start[at], end[at], np.append(order, NONE)[at]
 
+    # A few thousand gaps at a time stay in the processor's cache.
+    parts = []
+    for lo in range(0, len(at), _BLOCK):
+        block = slice(lo, lo + _BLOCK)
+        parts += _causes(work, start[block], end[block], following[block], order[-1])
+    return Gaps(start, end, following, Pieces.joined(parts))
+
+
+def _causes(
+    work: Work, start: np.ndarray, end: np.ndarray, following: np.ndarray, final: int
+) -> list[Pieces]:
     # After the last work there is no launch to wait for, so the last launcher answers for the gap.
     last = following == NONE
-    piece = np.where(last, order[-1], following)
+    piece = np.where(last, final, following)
     thread = work.thread[piece]
     called = np.where(last, end, np.clip(work.call_start[piece], start, end))
     returned = np.where(last, end, np.clip(work.call_end[piece], start, end))
@@ -50,8 +62,7 @@ def find_gaps(work: Work, gpu: int, window: Window) -> Gaps:
         inside = np.flatnonzero(own & (returned > called))
         parts += _in_the_call(work, lane, Intervals(called[inside], returned[inside]), piece[inside])
     queued = np.flatnonzero(~unknown & (end > returned))
-    parts += _after_the_call(work, Intervals(returned[queued], end[queued]), piece[queued])
-    return Gaps(start, end, following, Pieces.joined(parts))
+    return parts + _after_the_call(work, Intervals(returned[queued], end[queued]), piece[queued])
 
 
 def _in_the_call(work: Work, thread: int, stretches: Intervals, piece: np.ndarray) -> list[Pieces]:

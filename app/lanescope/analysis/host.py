@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lanescope.analysis.groups import distinct
 from lanescope.analysis.naming import RangeRole, names_matching, range_roles
-from lanescope.analysis.scope import per_trace
+from lanescope.analysis.scope import remembered
 from lanescope.model import intervals
 from lanescope.model.intervals import Intervals
 from lanescope.model.kinds import Kind, Track
@@ -54,7 +55,7 @@ class Pieces(NamedTuple):
         """Leaves out the empty stretches."""
         kept = np.flatnonzero(end > start)
         causes, events = (np.broadcast_to(column, len(start))[kept] for column in (cause, event))
-        return cls(start[kept], end[kept], causes.astype(np.uint8), events.astype(np.intp, copy=False))
+        return cls(start[kept], end[kept], causes.astype(np.uint8), events.astype(np.int32))
 
     @classmethod
     def joined(cls, parts: Sequence["Pieces"]) -> "Pieces":
@@ -64,13 +65,13 @@ class Pieces(NamedTuple):
         return Pieces(*(column[chosen] for column in self))
 
 
-@per_trace
+@remembered
 def leaders(trace: Trace) -> np.ndarray:
     """For each lane, the thread that it works for, else itself. The two take turns, so count as one."""
     return np.array([lane.attrs.get("works_for", lane.id) for lane in trace.lanes], np.int32)
 
 
-@per_trace
+@remembered
 def blocking_calls(trace: Trace) -> tuple[np.ndarray, np.ndarray]:
     """The API calls that can hold up their thread, ascending, and the `Cause` of each."""
     events = trace.events
@@ -88,7 +89,7 @@ def blocking_calls(trace: Trace) -> tuple[np.ndarray, np.ndarray]:
     blocks = names_matching(trace, "Pageable")[name] | (by_call & ~names_matching(trace, "DtoD|PtoP")[name])
     copying = call[blocks & ~names_matching(trace, "Graph")[events.name[call]]]
 
-    calls = np.union1d(named, copying).astype(np.intp)
+    calls = distinct(np.append(named, copying)).astype(np.intp)
     causes = by_name[events.name[calls]]
     causes[causes == 0] = Cause.BLOCKING_COPY
     return calls, causes
@@ -144,8 +145,8 @@ def _layers(trace: Trace, thread: int, stretches: Intervals) -> Iterator[tuple[n
     calls, causes = blocking_calls(trace)
     api_rows = team_rows(trace, thread, Track.API)
     for row in api_rows:
-        part = slice(*calls.searchsorted((row.lo, row.hi)))
-        for cause in np.unique(causes[part]).tolist():
+        part = slice(*calls.searchsorted(_bounds(trace, row, stretches)))
+        for cause in np.flatnonzero(np.bincount(causes[part])).tolist():
             yield calls[part][causes[part] == cause], Cause(cause)
 
     layers: dict[RangeRole, list[np.ndarray]] = {role: [] for role in RangeRole}
@@ -192,6 +193,8 @@ def _cut(trace: Trace, stretches: Intervals, ids: np.ndarray, cause: Cause) -> t
         cause,
         ids[event],
     )
+    if not len(covered.start):
+        return covered, stretches
     # A covered part ends what is left before it, and starts what is left after it.
     starts, ends = (
         np.concatenate((stretches.start, covered.end)),

@@ -15,6 +15,7 @@ from lanescope.model.trace import NONE, Trace
 from lanescope.units import short_time
 
 T = TypeVar("T")
+Subject = TypeVar("Subject")
 
 
 class Report(NamedTuple):
@@ -42,17 +43,17 @@ def window_of(trace: Trace, start_ns: int | None, end_ns: int | None) -> Window:
     return Window(*(min(max(int(time), 0), trace.duration_ns) for time in (start, end)))
 
 
-def per_trace(function: Callable[[Trace], T]) -> Callable[[Trace], T]:
-    """Remember a result for as long as its trace lives. The result must not refer to the trace."""
-    results: WeakKeyDictionary[Trace, T] = WeakKeyDictionary()
+def remembered(function: Callable[[Subject], T]) -> Callable[[Subject], T]:
+    """Keep a result for as long as the argument lives. The result must not refer to the argument."""
+    results: WeakKeyDictionary[Subject, T] = WeakKeyDictionary()
 
     @wraps(function)
-    def remembered(trace: Trace) -> T:
-        if trace not in results:
-            results[trace] = function(trace)
-        return results[trace]
+    def recall(subject: Subject) -> T:
+        if subject not in results:
+            results[subject] = function(subject)
+        return results[subject]
 
-    return remembered
+    return recall
 
 
 def working_gpus(trace: Trace) -> list[Lane]:

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
+from lanescope.analysis.groups import distinct
 from lanescope.analysis.host import Cause, blocking_calls, leaders
 from lanescope.analysis.scope import Window
 from lanescope.model.kinds import GPU_WORK
@@ -102,7 +103,7 @@ class Work:
     def _launched_from(self, streams: np.ndarray, times: np.ndarray, step: int) -> np.ndarray:
         """The first piece launched on each stream from a time on, moved by `step`."""
         found = np.full(len(streams), NONE, np.intp)
-        for stream in self.streams.keys() & set(np.unique(streams).tolist()):
+        for stream in self.streams.keys() & set(distinct(streams).tolist()):
             part, asked = self.streams[stream], streams == stream
             at = np.maximum.accumulate(self.call_start[part]).searchsorted(times[asked]) + part.start + step
             found[asked] = np.where((at >= part.start) & (at < part.stop), at, NONE)

@@ -6,8 +6,10 @@ import numpy as np
 
 from lanescope.analysis.findings.scene import FEWEST_CALLS, Finding, Rule, Scene, quoted
 from lanescope.analysis.findings.starvation import stalled_gaps
+from lanescope.analysis.groups import distinct
 from lanescope.analysis.host import Cause, blocking_calls
 from lanescope.analysis.naming import names_matching
+from lanescope.analysis.scope import remembered
 from lanescope.model.trace import NONE, Trace
 from lanescope.units import count_text, rate_text, short_time, size_text
 
@@ -31,10 +33,10 @@ def blocked(scene: Scene, cause: Cause) -> tuple[np.ndarray, np.ndarray]:
 
 def synchronisation(scene: Scene) -> Iterator[Finding]:
     calls, cost = blocked(scene, Cause.SYNCHRONISATION)
-    if len(distinct := np.unique(calls)) >= FEWEST_CALLS:
+    if len(each := distinct(calls)) >= FEWEST_CALLS:
         yield Finding(
-            f"The host synchronised {len(distinct):,} times, mostly with "
-            f"{_commonest(scene.trace, distinct)}, and the GPU then had nothing to run for "
+            f"The host synchronised {len(each):,} times, mostly with "
+            f"{_commonest(scene.trace, each)}, and the GPU then had nothing to run for "
             f"{short_time(cost.sum())} in all.",
             cost.sum(),
             *scene.trace.times_of(calls[cost.argmax()]),
@@ -44,15 +46,16 @@ def synchronisation(scene: Scene) -> Iterator[Finding]:
 def allocation(scene: Scene) -> Iterator[Finding]:
     calls, cost = blocked(scene, Cause.ALLOCATION)
     if scene.allocates_in_loop:
-        distinct = np.unique(calls)
+        each = distinct(calls)
         yield Finding(
-            f"{len(distinct):,} calls allocated or freed memory between launches, mostly "
-            f"{_commonest(scene.trace, distinct)}, and left the GPU idle for {short_time(cost.sum())}.",
+            f"{len(each):,} calls allocated or freed memory between launches, mostly "
+            f"{_commonest(scene.trace, each)}, and left the GPU idle for {short_time(cost.sum())}.",
             cost.sum(),
             *scene.trace.times_of(calls[cost.argmax()]),
         )
 
 
+@remembered
 def pageable_copies(scene: Scene) -> np.ndarray:
     events, copies = scene.trace.events, scene.copies
     size = scene.trace.details.bytes[events.detail[copies]]
@@ -60,10 +63,13 @@ def pageable_copies(scene: Scene) -> np.ndarray:
     return copies[names_matching(scene.trace, "Pageable")[events.name[copies]] & large]
 
 
+@remembered
 def synchronous_copies(scene: Scene) -> np.ndarray:
     calls, causes = blocking_calls(scene.trace)
-    blocks = np.isin(scene.trace.events.link[scene.copies], calls[causes == Cause.BLOCKING_COPY])
-    return np.setdiff1d(scene.copies[blocks], pageable_copies(scene))
+    blocks = np.isin(
+        scene.trace.events.link[scene.copies], calls[causes == Cause.BLOCKING_COPY], kind="table"
+    )
+    return scene.copies[blocks & ~np.isin(scene.copies, pageable_copies(scene), kind="table")]
 
 
 def pageable_copy(scene: Scene) -> Iterator[Finding]:
@@ -79,7 +85,7 @@ def synchronous_copy(scene: Scene) -> Iterator[Finding]:
 def _copy_finding(scene: Scene, copies: np.ndarray, sort: str) -> Finding:
     trace, events = scene.trace, scene.trace.events
     calls, cost = blocked(scene, Cause.BLOCKING_COPY)
-    idle = int(cost[np.isin(calls, events.link[copies])].sum())
+    idle = int(cost[np.isin(calls, events.link[copies], kind="table")].sum())
     length, size = events.end[copies] - events.start[copies], trace.details.bytes[events.detail[copies]]
     took = int(length.sum())
     message = f"{count_text(len(copies), f'{sort} copy', f'{sort} copies')} took {short_time(took)}"

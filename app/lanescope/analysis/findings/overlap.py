@@ -21,7 +21,8 @@ _LEAST_EXPOSED_COMMUNICATION = 0.5
 def exposed_copy(scene: Scene) -> Iterator[Finding]:
     events = scene.trace.events
     copies = scene.copies[~names_matching(scene.trace, "DtoD")[events.name[scene.copies]]]
-    copies = np.setdiff1d(copies, np.append(pageable_copies(scene), synchronous_copies(scene)))
+    blocking = np.append(pageable_copies(scene), synchronous_copies(scene))
+    copies = copies[~np.isin(copies, blocking, kind="table")]
     if len(copies) >= _FEWEST_COPIES:
         moving = intervals.clip(intervals.union([events.start[copies]], [events.end[copies]]), *scene.window)
         yield from _exposed(scene, moving, f"{len(copies):,} copies", _LEAST_EXPOSED_COPY)

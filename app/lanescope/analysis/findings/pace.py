@@ -10,7 +10,7 @@ from lanescope.analysis.clocks.collectives import ranks_of
 from lanescope.analysis.findings.scene import STEADY, Finding, Rule, Scene, quoted
 from lanescope.analysis.host import Cause
 from lanescope.analysis.ranks import report_on
-from lanescope.analysis.scope import per_trace
+from lanescope.analysis.scope import remembered
 from lanescope.analysis.steady import find_steps
 from lanescope.model.lanes import LaneType
 from lanescope.model.trace import Trace
@@ -52,7 +52,7 @@ def slow_step(scene: Scene) -> Iterator[Finding]:
         )
 
 
-@per_trace
+@remembered
 def _collectives(trace: Trace) -> tuple[pa.Table, dict[int, set[str]]]:
     """The ranks report without first collectives, and what it may call each GPU."""
     ranks = ranks_of(trace)

@@ -9,6 +9,7 @@ import numpy as np
 
 from lanescope.analysis.gaps import Gaps, find_gaps
 from lanescope.analysis.gpus import busy_ns
+from lanescope.analysis.groups import distinct
 from lanescope.analysis.host import Cause, Pieces
 from lanescope.analysis.naming import names_matching
 from lanescope.analysis.scope import Window, working_gpus
@@ -45,7 +46,7 @@ class Scene:
     phase: str
     window: Window
     gaps: Gaps
-    """Those whose middle is in the phase, and that more work follows."""
+    """Those whose middle is in the phase, and that more work follows. Ask `pieces` for their pieces."""
     least_cost_ns: int
     binary: bool
 
@@ -72,14 +73,14 @@ class Scene:
         ids = Query(*self.window, kinds=[Kind.COPY], lanes=self.streams).ids(self.trace)
         return ids[self.trace.events.start[ids] >= self.window.start]
 
-    @cached_property
-    def gap_of_piece(self) -> np.ndarray:
-        return self.gaps.gap_of(self.gaps.pieces)
-
     def pieces(self, *causes: Cause) -> tuple[Pieces, np.ndarray]:
         """The idle pieces with these causes, and the gap of each."""
-        chosen = np.flatnonzero(np.isin(np.arange(len(Cause)), causes)[self.gaps.pieces.cause])
-        return self.gaps.pieces.where(chosen), self.gap_of_piece[chosen]
+        gaps = self.gaps
+        first, last = (gaps.start[0], gaps.end[-1]) if len(gaps.start) else (0, 0)
+        chosen = np.concatenate([np.flatnonzero(gaps.pieces.cause == np.uint8(cause)) for cause in causes])
+        start = gaps.pieces.start[chosen]
+        pieces = gaps.pieces.where(chosen[(start >= first) & (start < last)])
+        return pieces, gaps.gap_of(pieces)
 
     def time_in(self, *causes: Cause) -> np.ndarray:
         """For each gap, how much of it has these causes."""
@@ -95,12 +96,13 @@ class Scene:
     @cached_property
     def starved_ns(self) -> np.ndarray:
         """For each gap, the time that the host took to bring the next work."""
-        return self.host_ns + self.time_in(Cause.LAUNCH_LATENCY)
+        others = (cause for cause in Cause if cause not in (Cause.HOST, Cause.LAUNCH_LATENCY))
+        return self.gaps.end - self.gaps.start - self.time_in(*others)
 
     @cached_property
     def allocates_in_loop(self) -> bool:
         pieces, gap = self.pieces(Cause.ALLOCATION)
-        if self.phase not in (STEADY, RUN) or len(np.unique(gap)) < FEWEST_CALLS:
+        if self.phase not in (STEADY, RUN) or len(distinct(gap)) < FEWEST_CALLS:
             return False
         # With no loop to go by, churn is told from set-up by memory that is freed and then allocated again.
         frees = names_matching(self.trace, "Free")[self.trace.events.name[pieces.event]][
@@ -136,16 +138,9 @@ def scenes(trace: Trace, window: Window, binary: bool) -> Iterator[Scene]:
             if part.length > 0:
                 basis = part.length if phase == STEADY else busy
                 least = max(_LEAST_COST_NS, int(basis * _LEAST_COST_SHARE))
-                yield Scene(
-                    work, gpu.id, phase, part, _some(gaps, *middles.searchsorted(part)), least, binary
-                )
-
-
-def _some(gaps: Gaps, lo: int, hi: int) -> Gaps:
-    start, end = gaps.start[lo:hi], gaps.end[lo:hi]
-    first, last = (start[0], end[-1]) if hi > lo else (0, 0)
-    pieces = gaps.pieces.where((gaps.pieces.start >= first) & (gaps.pieces.start < last))
-    return Gaps(start, end, gaps.following[lo:hi], pieces)
+                own = slice(*middles.searchsorted(part))
+                some = Gaps(gaps.start[own], gaps.end[own], gaps.following[own], gaps.pieces)
+                yield Scene(work, gpu.id, phase, part, some, least, binary)
 
 
 def _first_start(trace: Trace, streams: set[int]) -> int:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from lanescope.analysis.findings.scene import RUN, START_UP, STEADY, Finding, Rule, Scene, quoted
-from lanescope.analysis.groups import Groups
+from lanescope.analysis.groups import Groups, distinct
 from lanescope.analysis.host import Cause, Pieces, team_rows
 from lanescope.analysis.naming import families_of, family_names, names_matching
-from lanescope.analysis.scope import Window
+from lanescope.analysis.scope import Window, remembered
 from lanescope.model.kinds import Track
 from lanescope.model.query import event_at
 from lanescope.model.trace import NONE, Trace
@@ -22,6 +22,7 @@ _LEAST_IDLE_SHARE = 1 / 3
 _BLOCKING = (Cause.SYNCHRONISATION, Cause.BLOCKING_COPY, Cause.ALLOCATION)
 
 
+@remembered
 def launch_bound_gaps(scene: Scene) -> np.ndarray:
     """A mask of the gaps in dense runs of short ones, in each of which the launch came too late."""
     gaps, work = scene.gaps, scene.work
@@ -43,6 +44,7 @@ def launch_bound_gaps(scene: Scene) -> np.ndarray:
     return found
 
 
+@remembered
 def stalled_gaps(scene: Scene) -> np.ndarray:
     stalled = scene.host_ns >= _LAUNCH_NS
     if stalled.any():
@@ -68,7 +70,8 @@ def launch_bound(scene: Scene) -> Iterator[Finding]:
 
 
 def host_stall(scene: Scene) -> Iterator[Finding]:
-    stalled = stalled_gaps(scene)
+    if not (stalled := stalled_gaps(scene)).any():
+        return
     pieces, gap = scene.pieces(Cause.HOST)
     pieces, gap = pieces.where(stalled[gap]), gap[stalled[gap]]
     length, family = pieces.end - pieces.start, families_of(scene.trace, pieces.event) + 1
@@ -109,7 +112,8 @@ def start_up(scene: Scene) -> Iterator[Finding]:
         pieces = pieces.where(gap >= scene.is_starting)
         if len(length := pieces.end - pieces.start):
             yield Finding(
-                f"Setting up memory left the GPU idle for {short_time(length.sum())}{_mostly(scene.trace, pieces)}.",
+                f"Setting up memory left the GPU idle for {short_time(length.sum())}"
+                f"{_mostly(scene.trace, pieces)}.",
                 length.sum(),
                 pieces.start[length.argmax()],
                 pieces.end[length.argmax()],
@@ -120,7 +124,7 @@ def start_up(scene: Scene) -> Iterator[Finding]:
 def profiler(scene: Scene) -> Iterator[Finding]:
     pieces, _ = scene.pieces(Cause.PROFILER)
     if len(length := pieces.end - pieces.start):
-        times = count_text(len(np.unique(pieces.event)), "time")
+        times = count_text(len(distinct(pieces.event)), "time")
         yield Finding(
             f"The profiler, not the program, held up the GPU {times}, for {short_time(length.sum())}"
             f"{_mostly(scene.trace, pieces)}.",
@@ -133,6 +137,8 @@ def profiler(scene: Scene) -> Iterator[Finding]:
 def _mostly(trace: Trace, pieces: Pieces) -> str:
     whole, pieces = (pieces.end - pieces.start).sum(), pieces.where(pieces.event != NONE)
     groups = Groups(families_of(trace, pieces.event), pieces.end - pieces.start)
+    if 2 * groups.total.sum() < whole and 10 * groups.total.max(initial=0) < whole:
+        return ", mostly outside any range"
     if not len(groups.key):
         return ""
     name = family_names(trace, groups.key[[groups.total.argmax()]])[0].as_py()
