@@ -12,6 +12,7 @@ from lanescope.model.query import event_at, linked_to, overlapping
 from lanescope.model.trace import NONE, Trace
 
 MAX_ARROWS = 200
+_MOST_MOVED_NS = 100_000
 
 
 class Relation(StrEnum):
@@ -92,16 +93,19 @@ def flattened_ns(trace: Trace, event: int) -> int:
 
 
 def same_event(old: Trace, event: int, new: Trace) -> int | None:
-    """An event's id in another reading of the same recording."""
-    own, shift = old.row_of(event), old.origin_ns - new.origin_ns
-    start_ns, end_ns = (time + shift for time in old.times_of(event))
+    """An event's id in another reading of the same recording, where clocks may have moved it a little."""
+    own, name = old.row_of(event), old.name_of(event)
+    start_ns = old.times_of(event)[0] + old.origin_ns - new.origin_ns
+    candidates = []
     for row in new.rows:
         if row.track == own.track and new.lanes[row.lane].number == old.lanes[own.lane].number:
-            found = row.lo + int(new.events.start[row.lo : row.hi].searchsorted(start_ns))
-            is_same = found < row.hi and new.times_of(found) == (start_ns, end_ns)
-            if is_same and new.name_of(found) == old.name_of(event):
-                return found
-    return None
+            after = row.lo + int(new.events.start[row.lo : row.hi].searchsorted(start_ns))
+            near = range(max(after - 1, row.lo), min(after + 1, row.hi))
+            candidates += [
+                (abs(new.times_of(at)[0] - start_ns), at) for at in near if new.name_of(at) == name
+            ]
+    distance, found = min(candidates, default=(0, None))
+    return found if distance <= _MOST_MOVED_NS else None
 
 
 def _waiter(trace: Trace, call: int) -> int:

@@ -85,20 +85,20 @@ class ViewState(QObject):
         self.set_range(span)
 
     def grow(self, scene: Scene) -> None:
-        """Show a later reading of the same recording. The view stays put unless it was at the end."""
-        old, shift = self.trace, self.trace.origin_ns - scene.trace.origin_ns
-        self.scene, (start_ns, end_ns) = scene, self.view
-        if self._follows_growth:
-            is_live = scene.trace.meta.get("live")
-            self.view = self._clamped(
-                *_padded(*((0, scene.trace.duration_ns) if is_live else scene.first_view))
-            )
+        """Show a later reading of the same recording.
+
+        Until the user moves it, the view shows everything. Then it stays put; or, left at the end with
+        nothing selected, it rolls along.
+        """
+        old, new, self.scene = self.trace, scene.trace, scene
+        shift, is_live = old.origin_ns - new.origin_ns, bool(new.meta.get("live"))
+        is_idle = self.selected is None and self.range is None
+        if self._follows_growth and is_idle:
+            self.view = self._clamped(*_padded(*((0, new.duration_ns) if is_live else scene.first_view)))
         else:
-            if end_ns >= old.duration_ns and scene.trace.meta.get("live"):
-                shift_view = scene.trace.duration_ns - old.duration_ns
-            else:
-                shift_view = shift
-            self.view = self._clamped(start_ns + shift_view, end_ns + shift_view)
+            rolls = is_live and is_idle and self.view[1] >= old.duration_ns
+            step = new.duration_ns - old.duration_ns if rolls else shift
+            self.view = self._clamped(self.view[0] + step, self.view[1] + step)
         self.range = self.range and (self.range[0] + shift, self.range[1] + shift)
         self.bookmarks = [
             mark._replace(start_ns=mark.start_ns + shift, end_ns=mark.end_ns + shift)

@@ -14,7 +14,7 @@ from lanescope.ui.timeline.layout import Strip
 from lanescope.ui.timeline.palette import SHADES, Palette
 
 FULL = SHADES - 1
-FAINTEST_BAR = 19
+FAINTEST_BAR = 22
 """The shade of a bar far thinner than its pixel, which must still be seen."""
 CROWDED_IDLE = 10
 DIMMED = 5
@@ -113,7 +113,7 @@ class Raster:
         )
         colors = self._shades[Palette.COUNTER * SHADES : (Palette.COUNTER + 1) * SHADES]
         levels = np.arange(len(area) - 1, -1, -1, dtype=np.float32)[:, None]
-        np.copyto(area, colors[FAINTEST_BAR - 4], where=levels < high.astype(np.float32))
+        np.copyto(area, colors[FAINTEST_BAR - 7], where=levels < high.astype(np.float32))
         np.copyto(area, colors[FULL - 5], where=levels < low.astype(np.float32))
 
     def _colors(self, strip: Strip, pixels: Pixels, any_crowded: bool) -> np.ndarray:

@@ -1,0 +1,114 @@
+"""The capture dialog, running real programs under the real recorder."""
+
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="recording needs Linux")
+
+WATCHED = """
+import os, time, nvtx
+def stage(name):
+    while not os.path.exists(name):
+        time.sleep(0.01)
+    with nvtx.annotate(name):
+        time.sleep(0.01)
+    print("did", name)
+for name in ("first", "second", "third", "never"):
+    stage(name)
+"""
+
+
+def fill(user, program, arguments="", folder=""):
+    user.press("Ctrl+R")
+    dialog = user.window.files.capture_dialog
+    for field, text in ((dialog.program, program), (dialog.arguments, arguments), (dialog.folder, folder)):
+        user.type(field, str(text))
+    user.push(dialog.gpu)
+    return dialog
+
+
+def run(user, dialog):
+    with user.qtbot.waitSignal(dialog.ended, timeout=60_000):
+        user.push(dialog.start)
+    user.qtbot.waitUntil(lambda: not user.settle().window.document.is_live, timeout=30_000)
+
+
+def names(user):
+    trace = user.state.trace
+    return {trace.name_of(event) for event in range(trace.event_count)}
+
+
+def test_a_capture_runs_as_asked_opens_itself_and_is_remembered(new_user, tmp_path):
+    (tmp_path / "job.py").write_text(
+        "import os, sys, nvtx\nwith nvtx.annotate(os.environ['LABEL']):\n    print(sys.argv[1:], os.getcwd())"
+    )
+    user = new_user()
+    dialog = fill(user, sys.executable, "job.py 'two words' $HOME", tmp_path)
+    user.type(dialog.environment, "LABEL=a = b")
+    run(user, dialog)
+    assert f"['two words', '$HOME'] {tmp_path}" in dialog.output.toPlainText()
+    assert "a = b" in names(user)
+    assert not dialog.isVisible()
+    again = new_user()
+    again.press("Ctrl+R")
+    assert again.window.files.capture_dialog.capture() == dialog.capture()
+    assert not dialog.capture().gpu
+
+
+def test_the_timeline_grows_while_the_program_runs_and_pauses_and_stops(new_user, tmp_path):
+    (tmp_path / "job.py").write_text(WATCHED)
+    user = new_user()
+    dialog = fill(user, sys.executable, "job.py", tmp_path)
+
+    def wait(condition):
+        user.qtbot.waitUntil(condition, timeout=60_000)
+
+    def release(stage):
+        user.qtbot.wait(500)  # A pause reaches the target a moment after the click.
+        (tmp_path / stage).touch()
+        wait(lambda: f"did {stage}" in dialog.output.toPlainText())
+
+    user.push(dialog.start)
+    release("first")
+    wait(lambda: "first" in names(user))
+    assert user.window.document.is_live
+    user.click(user.point("first"))
+    assert user.selected == "first"
+    user.push(dialog.pause)
+    release("second")
+    user.push(dialog.pause)
+    release("third")
+    wait(lambda: "third" in names(user))
+    assert user.selected == "first"
+    assert not user.window.close()
+    with user.qtbot.waitSignal(dialog.ended, timeout=60_000):
+        user.push(dialog.stop)
+    wait(lambda: not user.window.document.is_live)
+    assert names(user) & {"first", "second", "third", "never"} == {"first", "third"}
+
+
+def test_a_missing_program_is_named(new_user):
+    user = new_user()
+    dialog = fill(user, "no-such-program")
+    run(user, dialog)
+    (line,) = dialog.output.toPlainText().splitlines()
+    assert "no-such-program" in line
+    assert dialog.isVisible()
+    assert "Nothing was recorded" in dialog.status.text()
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        (("",), "Choose a program"),
+        (("true", "'open"), "no closing quotation"),
+        (("true", "", "/no/where"), "/no/where"),
+    ],
+)
+def test_wrong_fields_are_caught_before_anything_starts(new_user, fields, cause):
+    user = new_user()
+    dialog = fill(user, *fields)
+    user.push(dialog.start)
+    assert cause in dialog.status.text()
+    assert not dialog.recorder.is_running
