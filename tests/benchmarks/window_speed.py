@@ -143,9 +143,7 @@ def search(window):
     window.search.field.setText("kernel")
     took, held = wait(lambda: window.state.marks is not None)
     stepped = timed(lambda: window.search.advance(1))
-    print(
-        f"  search, {len(window.state.marks):,} matches: {took:.0f} ms, longest hold {max(held, stepped):.0f} ms"
-    )
+    print(f"  search, {len(window.state.marks):,} found: {took:.0f} ms, hold {max(held, stepped):.0f} ms")
     window.search.field.clear()
 
 
@@ -177,15 +175,16 @@ def main(paths):
         frames = np.concatenate(list(levels.values()))
         baseline = baseline or np.median(frames)
         print(
-            f"  {len(frames)} frames: median {np.median(frames):.1f} ms ({np.median(frames) / baseline:.2f}× the "
-            f"baseline), p95 {np.percentile(frames, 95):.1f} ms, longest {frames.max():.1f} ms"
+            f"  {len(frames)} frames: median {np.median(frames):.1f} ms "
+            f"({np.median(frames) / baseline:.2f}× the first trace), "
+            f"p95 {np.percentile(frames, 95):.1f} ms, longest {frames.max():.1f} ms"
         )
         print(
             "  median by span:",
             ", ".join(f"1e{power} ns {np.median(times):.1f}" for power, times in levels.items()),
         )
         print(
-            f"  hover, with its repaint: median {np.median(hovers):.2f} ms, p95 {np.percentile(hovers, 95):.2f} ms"
+            f"  hover and repaint: median {np.median(hovers):.2f} ms, p95 {np.percentile(hovers, 95):.2f} ms"
         )
         range_of_ten_million(window)
         search(window)

@@ -68,7 +68,7 @@ def sample(trace: Trace, source: Source, view: Viewport, marks: np.ndarray | Non
     if marks is not None and source.ids is not None:
         marks = np.flatnonzero(_contains(marks, source.ids)).astype(np.int32)
     for row in source.rows:
-        if not source.spans.may_touch(row, view.edges):
+        if not source.spans.touches(row, view.edges):
             continue
         probe = source.spans.probe(row, view.edges, view.shift)
         first, stop = probe.first[:-1], probe.started[1:]

@@ -16,11 +16,11 @@ from PySide6.QtWidgets import QScrollBar, QWidget
 from lanescope.ui.state import ViewState
 from lanescope.ui.tasks import Task
 from lanescope.ui.theme import color
-from lanescope.ui.timeline.geometry import Geometry
+from lanescope.ui.timeline.geometry import RULER_HEIGHT, Geometry
 from lanescope.ui.timeline.gestures import Gesture, gesture_at
 from lanescope.ui.timeline.gutter import paint_gutter
 from lanescope.ui.timeline.hover import Hover, HoverCard, hover_at
-from lanescope.ui.timeline.overlay import paint_overlay
+from lanescope.ui.timeline.overlay import outline_of, paint_overlay
 from lanescope.ui.timeline.picture import Picture
 from lanescope.ui.timeline.ruler import paint_ruler
 from lanescope.ui.timeline.tree import Node
@@ -124,7 +124,8 @@ class Canvas(QWidget):
             painter.fillRect(self.gutter, 0, self.width(), geometry.list_top, color(theme.faint))
             self._picture.paint(painter, geometry)
             painter.setFont(self._small)
-            paint_ruler(painter, geometry, theme)
+            if event.rect().top() < RULER_HEIGHT:
+                paint_ruler(painter, geometry, theme)
             paint_overlay(painter, geometry, self.state, self._hovered)
             if self._drop_line is not None:
                 painter.fillRect(0, self._drop_line - 1, self.width(), 2, color(theme.accent))
@@ -195,8 +196,10 @@ class Canvas(QWidget):
             self._card.hide()
         hovered = hover.event if hover else None
         if hovered != self._hovered:
+            for event in (self._hovered, hovered):
+                if event is not None and self._placement is not None:
+                    self.update(outline_of(self._placement, self.state, event).adjusted(-2, -2, 2, 2))
             self._hovered = hovered
-            self.update()
 
     def _start_over(self) -> None:
         self._picture, self._gutter_image = Picture(self.state, self._small), None

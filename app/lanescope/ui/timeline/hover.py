@@ -104,6 +104,7 @@ class HoverCard(QWidget):
         self._lines: list[tuple[str, str]] = []
         self._label_width = 0
         self.setAttribute(Qt.WidgetAttribute.WA_TransparentForMouseEvents)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.hide()
 
     def present(self, hover: Hover, pointer: QPoint) -> None:

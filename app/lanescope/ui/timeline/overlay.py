@@ -2,7 +2,7 @@
 
 import math
 
-from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtCore import QLineF, QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QPainter, QPen, QPolygonF
 
 from lanescope.model.relations import Arrow, Relation
@@ -82,15 +82,22 @@ def _paint_pill(painter: QPainter, rect: QRectF, text: str, fill: int, ink: int)
     painter.drawText(rect, Qt.AlignmentFlag.AlignCenter, text)
 
 
-def _outline(painter: QPainter, geometry: Geometry, state: ViewState, event: int, weight: int) -> None:
+def outline_of(geometry: Geometry, state: ViewState, event: int) -> QRect:
+    """Null where the event's lane is not on screen."""
     extent = geometry.row_extent(state.trace.row_of(event))
-    if extent is not None and extent[2]:
-        left, right = (round(geometry.x_of(time)) for time in state.trace.times_of(event))
+    if extent is None or not extent[2]:
+        return QRect()
+    left, right = (round(geometry.x_of(time)) for time in state.trace.times_of(event))
+    return QRect(left - 1, extent[0] - 1, max(right - left, 1) + 1, extent[1])
+
+
+def _outline(painter: QPainter, geometry: Geometry, state: ViewState, event: int, weight: int) -> None:
+    if not (rect := outline_of(geometry, state, event)).isNull():
         pen = QPen(color(state.theme.text), weight)
         pen.setJoinStyle(Qt.PenJoinStyle.MiterJoin)
         painter.setPen(pen)
         painter.setBrush(Qt.BrushStyle.NoBrush)
-        painter.drawRect(QRectF(left - 1, extent[0] - 1, max(right - left, 1) + 1, extent[1]))
+        painter.drawRect(rect)
 
 
 def arrow_line(geometry: Geometry, state: ViewState, arrow: Arrow) -> tuple[QLineF, list[bool]]:

@@ -1,8 +1,9 @@
 """The time axis. Every label is the exact time of its tick."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
-from PySide6.QtCore import QLineF, QPointF, QRect
+from PySide6.QtCore import QLineF, QRect
 from PySide6.QtGui import QPainter
 
 from lanescope.model.viewport import Viewport
@@ -27,24 +28,26 @@ def ticks(view: Viewport, text_width: Callable[[str], int]) -> tuple[int, list[t
 
 
 def paint_ruler(painter: QPainter, geometry: Geometry, theme: Theme) -> None:
-    rect = QRect(geometry.gutter, 0, geometry.view.width, RULER_HEIGHT)
+    view, left, bottom = geometry.view, geometry.gutter, RULER_HEIGHT - 0.5
+    rect, metrics = QRect(left, 0, view.width, RULER_HEIGHT), painter.fontMetrics()
     painter.fillRect(rect, color(theme.window))
     painter.setClipRect(rect)
-    metrics, bottom = painter.fontMetrics(), RULER_HEIGHT - 0.5
-    step, labelled = ticks(geometry.view, metrics.horizontalAdvance)
+    step, labelled = ticks(view, metrics.horizontalAdvance)
     parts = next(parts for parts in (5, 2, 1) if step % parts == 0)
-    lines = [QLineF(rect.left(), bottom, rect.right() + 1, bottom)]
+    first, gap = left + view.x_of(labelled[0][0]), step // parts * view.width / view.span_ns
+    xs = [int(first + part * gap) + 0.5 for part in range(len(labelled) * parts)]
+    lines = [QLineF(x, bottom - 3 if part % parts else 5, x, bottom) for part, x in enumerate(xs)]
+    last_x, baseline = geometry.width - metrics.horizontalAdvance(labelled[-1][1]) - 6, 3 + metrics.ascent()
     painter.setPen(color(theme.faint))
-    for time, label in labelled:
-        xs = [int(geometry.x_of(time + part * step // parts)) + 0.5 for part in range(parts)]
-        lines += [QLineF(x, 5 if x == xs[0] else bottom - 3, x, bottom) for x in xs]
-        if rect.left() <= xs[0] <= rect.right() - metrics.horizontalAdvance(label) - 4:
-            painter.drawText(QPointF(xs[0] + 4, 3 + metrics.ascent()), label)
+    for x, (_, label) in zip(xs[::parts], labelled, strict=True):
+        if left <= x <= last_x:
+            painter.drawText(int(x) + 5, baseline, label)
     painter.setPen(color(theme.faint, 130))
-    painter.drawLines(lines)
+    painter.drawLines([QLineF(left, bottom, geometry.width, bottom), *lines])
     painter.setClipping(False)
 
 
+@lru_cache(maxsize=1024)
 def _label(time_ns: int, unit: str, power: int) -> str:
     """Without the last `power` digits, which are zeros at every tick."""
     number = exact_time(time_ns, unit).partition(" ")[0]
