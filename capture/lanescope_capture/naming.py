@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 
+from lanescope_capture.errors import CaptureError
+
 # torchrun comes first: it often runs inside srun or mpirun.
 _RANK_VARIABLES = (
     ("RANK", "WORLD_SIZE"),
@@ -27,6 +29,18 @@ def rank_of(environment: Mapping[str, str]) -> tuple[int, int] | None:
 
 def spool_of(output: Path) -> Path:
     return output.parent / f"{output.name}.spool"
+
+
+def literal(path: Path) -> str:
+    """The pattern that stands for exactly this path."""
+    return str(path).replace("%", "%%")
+
+
+def check_replaceable(output: Path, force: bool) -> None:
+    if os.path.exists(output) and not os.path.isfile(output):  # noqa: PTH110, PTH113 (these never raise)
+        raise CaptureError(f"{output} is not a file; name a file to record to")
+    if os.path.lexists(output) and not force:
+        raise CaptureError(f"{output} exists; choose another name, or replace it with --force")
 
 
 def output_path(pattern: str | None, environment: Mapping[str, str]) -> Path:

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 from lanescope_capture.errors import CaptureError
 
@@ -48,6 +49,12 @@ class Options:
     capture_range: CaptureRange | None = None
     keep_last_ns: int | None = None
     torch_ops: bool = False
+
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "Options":
+        """The reverse of `dataclasses.asdict`."""
+        chosen = fields["capture_range"] and CaptureRange(**fields["capture_range"])
+        return cls(**fields | {"apis": Apis(fields["apis"]), "capture_range": chosen})
 
     def __post_init__(self) -> None:
         if self.delay_ns < 0:

@@ -85,13 +85,10 @@ class Session:
 
     def _claim_output(self) -> None:
         output = self._output
+        naming.check_replaceable(output, self._force)
         try:
-            if output.is_dir() or (output.exists() and not output.is_file()):
-                raise CaptureError(f"{output} is not a file; name a file to record to")
             if self.spool.exists() and journal.is_running(self.spool, journal.read_facts(self.spool)):
                 raise FileExistsError
-            if os.path.lexists(output) and not self._force:
-                raise CaptureError(f"{output} exists; choose another name, or replace it with --force")
             if (self.spool / control.FILE).exists():
                 if not self._force:
                     raise CaptureError(

@@ -2,8 +2,8 @@
 
 #include <bitset>
 
+#include "cupti_library.h"
 #include "spool.h"
-#include "tracing.h"
 
 namespace lanescope::activity {
 namespace {
@@ -13,7 +13,6 @@ using Kernel = CUpti_ActivityKernel9;
 using Copy = CUpti_ActivityMemcpy5;
 using PeerCopy = CUpti_ActivityMemcpyPtoP4;
 using Memset = CUpti_ActivityMemset4;
-using Wait = CUpti_ActivitySynchronization;
 using Memory = CUpti_ActivityMemory3;
 using Device = CUpti_ActivityDevice4;
 using Overhead = CUpti_ActivityOverhead3;
@@ -21,8 +20,6 @@ using Overhead = CUpti_ActivityOverhead3;
 uint64_t events;
 int64_t bytes_in_use[256];
 std::bitset<256> devices_named;
-uint32_t threads_named[4096];
-uint8_t device_of_context[1024];  // plus one
 
 template <typename Record>
 Row work_row(Type type, const Record& record) {
@@ -31,7 +28,6 @@ Row work_row(Type type, const Record& record) {
   row.correlation = record.correlationId;
   row.device = record.deviceId;
   row.detail[5] = record.graphId;
-  device_of_context[record.contextId % 1024] = record.deviceId + 1;
   events++;
   return row;
 }
@@ -74,38 +70,12 @@ void write(Spool& out, const Memset& memset) {
   out.gpu.append(row);
 }
 
-void name_once(Spool& out, uint32_t thread) {
-  uint32_t& named = threads_named[thread % 4096];
-  if (named != thread) out.name_thread(named = thread);
-}
-
-void write(Spool& out, const CUpti_ActivityAPI& call) {
-  const Text* name = tracing::api_name(call.kind, call.cbid);
-  if (!name) return;
-  name_once(out, call.threadId);
-  Row row = make_row(Type::Api, call.start, call.end);
-  row.where = call.threadId;
-  row.correlation = call.correlationId;
-  row.detail[0] = call.returnValue;
-  events++;
-  out.gpu.append(row, *name);
-}
-
-void write(Spool& out, const Wait& wait) {
-  Row row = make_row(Type::Wait, wait.start, wait.end);
-  row.where = wait.streamId;
-  row.correlation = wait.correlationId;
-  row.device = device_of_context[wait.contextId % 1024] - 1;
-  row.detail[0] = wait.type;
-  out.gpu.append(row);
-}
-
 void write(Spool& out, const Overhead& overhead) {
   if (overhead.objectKind != CUPTI_ACTIVITY_OBJECT_THREAD) return;
   Row row = make_row(Type::Overhead, overhead.start, overhead.end);
   row.where = overhead.objectId.pt.threadId;
   row.detail[0] = overhead.overheadKind;
-  name_once(out, row.where);
+  out.name_thread_once(row.where);
   out.gpu.append(row);
 }
 
@@ -147,9 +117,6 @@ void write_buffer(uint8_t* buffer, size_t used) {
       case CUPTI_ACTIVITY_KIND_MEMCPY: write_as<Copy>(out, record); break;
       case CUPTI_ACTIVITY_KIND_MEMCPY2: write_as<PeerCopy>(out, record); break;
       case CUPTI_ACTIVITY_KIND_MEMSET: write_as<Memset>(out, record); break;
-      case CUPTI_ACTIVITY_KIND_RUNTIME:
-      case CUPTI_ACTIVITY_KIND_DRIVER: write_as<CUpti_ActivityAPI>(out, record); break;
-      case CUPTI_ACTIVITY_KIND_SYNCHRONIZATION: write_as<Wait>(out, record); break;
       case CUPTI_ACTIVITY_KIND_OVERHEAD: write_as<Overhead>(out, record); break;
       case CUPTI_ACTIVITY_KIND_MEMORY2: write_as<Memory>(out, record); break;
       case CUPTI_ACTIVITY_KIND_DEVICE: write_as<Device>(out, record); break;

@@ -7,7 +7,7 @@
 namespace lanescope::activity {
 
 void write_buffer(uint8_t* buffer, size_t used);
-// How many kernels, copies, memsets and calls have been written.
+// How many kernels, copies and memsets have been written.
 uint64_t written();
 
 }  // namespace lanescope::activity

@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "os.h"
-#include "tune.h"
 
 namespace lanescope::buffers {
 namespace {
@@ -30,7 +29,6 @@ struct Slot {
 };
 Slot slots[kSlots];
 std::atomic<uint64_t> request_count;
-int forced_size = -1;
 
 int size_for_this_thread(int64_t now) {
   thread_local int size;
@@ -38,7 +36,7 @@ int size_for_this_thread(int64_t now) {
   if (now - last_ns < kGrowBelow && size < kLargest) size++;
   if (now - last_ns > kShrinkAbove && size > 0) size--;
   last_ns = now;
-  return forced_size < 0 ? size : forced_size;
+  return size;
 }
 
 std::pair<const Slot*, int64_t> oldest_loan() {
@@ -51,7 +49,6 @@ std::pair<const Slot*, int64_t> oldest_loan() {
 }  // namespace
 
 void allocate() {
-  forced_size = tune("SIZE", -1);
   // One block each, since a profiler that takes CUPTI over is handed our buffers and may free them.
   for (const Size& size : kSizes)
     for (Slot* slot = slots + size.first; slot < slots + size.first + size.count; slot++) {

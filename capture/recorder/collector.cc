@@ -6,10 +6,10 @@
 #include "activity.h"
 #include "buffers.h"
 #include "callbacks.h"
+#include "calls.h"
 #include "control.h"
 #include "os.h"
 #include "tracing.h"
-#include "tune.h"
 
 namespace lanescope::collector {
 namespace {
@@ -43,6 +43,7 @@ class Collector {
   }
 
   void run() {
+    out_.name(Type::ThreadName, os::thread_id(), "Lanescope recorder");
     for (bool going = true; going;) {
       uint32_t ticket = asked;
       going = !done && step();
@@ -66,7 +67,7 @@ class Collector {
     ended_ = false;
     if (!set_enabled(control().recording())) return false;
     int64_t now = os::steady_ns();
-    if (now - flushed_ns_ < period_) return drain(), true;
+    if (now - flushed_ns_ < kFlushEvery) return drain(), true;
     flushed_ns_ = now;
     if (buffers::oldest_loan_ns()) flush(0);
     else drain();
@@ -79,9 +80,11 @@ class Collector {
   void drain() {
     uint64_t before = activity::written();
     int64_t began = os::wall_ns();
+    uint64_t calls = calls::drain(out_);
     if (buffers::drain(activity::write_buffer)) delivered_ns_ = os::steady_ns();
-    if (activity::written() != before) {
-      moved_ns_ = delivered_ns_;
+    if (activity::written() != before) moved_ns_ = delivered_ns_;
+    if (calls || activity::written() != before) {
+      active_ = true;
       Row row = make_row(Type::Overhead, began, os::wall_ns());
       row.where = os::thread_id();
       out_.gpu.append(row);
@@ -113,14 +116,13 @@ class Collector {
     int64_t oldest = buffers::oldest_loan_ns(), still_ns = now - std::max(oldest, moved_ns_);
     if (!oldest || still_ns < kFlushEvery) return;
     uint64_t fingerprint = buffers::oldest_loan_fingerprint();
-    if (tune("DEBUG", 0) && fingerprint != fingerprint_) fprintf(stderr, "moved %.1f\n", still_ns / 1e9);
     if (std::exchange(fingerprint_, fingerprint) != fingerprint) moved_ns_ = now;
     else if (still_ns > kHangAfter) flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED), moved_ns_ = now;
   }
 
   // Silence means an idle or hung program, or a profiler that has replaced our callbacks with its own.
   bool still_ours(int64_t now) {
-    if (!enabled_ || !activity::written() || now - std::max(delivered_ns_, probed_ns_) < kProbeAfter) return true;
+    if (!enabled_ || !active_ || now - std::max(delivered_ns_, probed_ns_) < kProbeAfter) return true;
     probed_ns_ = now;
     uint64_t requests = buffers::requests();
     int64_t delivered = delivered_ns_;
@@ -150,11 +152,10 @@ class Collector {
   }
 
   Spool& out_;
-  bool enabled_ = false, ended_ = false;
+  bool enabled_ = false, active_ = false, ended_ = false;
   int unheard_ = 0;
   uint64_t fingerprint_ = 0;
   int64_t flushed_ns_ = 0, probed_ns_ = 0, moved_ns_ = 0, delivered_ns_ = os::steady_ns();
-  int64_t period_ = tune("FLUSH", kFlushEvery / os::kMillisecond) * os::kMillisecond;
 };
 
 }  // namespace
@@ -163,7 +164,7 @@ bool start(Spool& out) {
   if (!callbacks::subscribe(out)) return false;
   auto* collector = new Collector(out);
   out.gpu.prepare();
-  if (tracing::begin(out) && (tune("MODE", 0) != 2 || collector->set_enabled(true)) && collector->set_enabled(control().recording())) {
+  if (tracing::begin(out) && collector->set_enabled(control().recording())) {
     cupti.owner = out.process;
     out.traces_gpu = true;
     out.status.progressed(os::wall_ns());

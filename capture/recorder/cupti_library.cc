@@ -71,11 +71,10 @@ Paths candidates() {
 
 bool bind(void* library) {
 #define X(name) cupti.name = reinterpret_cast<decltype(cupti.name)>(dlsym(library, "cupti" #name));
-  LANESCOPE_CUPTI_REQUIRED(X)
-  LANESCOPE_CUPTI_OPTIONAL(X)
+  LANESCOPE_CUPTI_FUNCTIONS(X)
 #undef X
 #define X(name) &&cupti.name
-  return true LANESCOPE_CUPTI_REQUIRED(X);
+  return true LANESCOPE_CUPTI_FUNCTIONS(X);
 #undef X
 }
 

@@ -11,18 +11,15 @@ namespace lanescope {
 
 struct Spool;
 
-#define LANESCOPE_CUPTI_REQUIRED(X)                                                                      \
-  X(GetVersion) X(GetResultString) X(GetCallbackName) X(GetStreamIdEx) X(SetThreadIdType) X(Subscribe)   \
-  X(Unsubscribe) X(EnableCallback) X(ActivityEnable) X(ActivityEnableAndDump) X(ActivityDisable)         \
-  X(ActivityRegisterCallbacks) X(ActivityGetNextRecord) X(ActivityGetNumDroppedRecords) X(ActivityFlushAll) \
-  X(ActivitySetAttribute)
-// Null in older versions.
-#define LANESCOPE_CUPTI_OPTIONAL(X) X(ActivityEnableRuntimeApi) X(ActivityEnableDriverApi) X(ActivityEnableAllSyncRecords)
+#define LANESCOPE_CUPTI_FUNCTIONS(X)                                                                     \
+  X(GetVersion) X(GetResultString) X(GetCallbackName) X(GetStreamIdEx) X(GetDeviceId) X(SetThreadIdType) \
+  X(Subscribe) X(Unsubscribe) X(EnableCallback) X(ActivityEnable) X(ActivityEnableAndDump)               \
+  X(ActivityDisable) X(ActivityRegisterCallbacks) X(ActivityGetNextRecord) X(ActivityFlushAll)           \
+  X(ActivityGetNumDroppedRecords) X(ActivitySetAttribute)
 
 struct Cupti {
 #define X(name) decltype(&cupti##name) name;
-  LANESCOPE_CUPTI_REQUIRED(X)
-  LANESCOPE_CUPTI_OPTIONAL(X)
+  LANESCOPE_CUPTI_FUNCTIONS(X)
 #undef X
   // The process that is tracing. A forked child must leave its parent's CUPTI alone.
   std::atomic<uint32_t> owner;

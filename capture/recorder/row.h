@@ -9,7 +9,7 @@ namespace lanescope {
 enum class Type : uint8_t {
   Unwritten, Padding, Text,
   Kernel, Copy, Memset, Api, Wait, Overhead, Memory,
-  RangeOpen, RangeClose, Mark, EventRecord, EventUse,
+  RangeOpen, RangeClose, Mark, EventRecord,
   Process, ThreadName, StreamName, Device, DeviceName, DomainName, Cupti, Problem, Gate,
   End, Progress, Dropped,
 };

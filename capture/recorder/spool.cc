@@ -71,6 +71,11 @@ void Spool::name_thread(uint32_t thread) {
   names.append(row, os::thread_name(thread).c_str());
 }
 
+void Spool::name_thread_once(uint32_t thread) {
+  uint32_t& named = threads_named_[thread % 4096];
+  if (named != thread) name_thread(named = thread);
+}
+
 void Spool::problem(Problem what, uint32_t code, const Text& text) {
   Row row = make_row(Type::Problem, os::wall_ns());
   row.where = static_cast<uint32_t>(what);

@@ -11,6 +11,8 @@ struct Spool {
 
   void name(Type type, uint32_t where, const Text& text);
   void name_thread(uint32_t thread);
+  // Only the collector calls this.
+  void name_thread_once(uint32_t thread);
   void problem(Problem what, uint32_t code, const Text& text);
   void end(Ending how) { status.ended(how, cpu.rows(), gpu.rows()); }
 
@@ -21,6 +23,9 @@ struct Spool {
   Log names;  // what a flight recording must keep
   Log cpu;    // written by the target's threads
   Log gpu;    // written by the collector
+
+ private:
+  uint32_t threads_named_[4096] = {};
 };
 
 // Opened at first use, and again after a fork. Null when it could not be created.

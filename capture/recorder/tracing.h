@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cupti_library.h"
-#include "row.h"
 
 namespace lanescope::tracing {
 
@@ -10,8 +9,5 @@ namespace lanescope::tracing {
 bool begin(Spool& out);
 bool set_enabled(Spool& out, bool enabled);
 void end();
-
-// The name of an API call, or null for one that is not recorded.
-const Text* api_name(CUpti_ActivityKind kind, uint32_t id);
 
 }  // namespace lanescope::tracing

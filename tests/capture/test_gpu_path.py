@@ -1,6 +1,7 @@
 """The CUPTI path, against the stand-in library."""
 
 import shutil
+import sys
 
 import pytest
 
@@ -69,10 +70,19 @@ def test_apis_chooses_the_calls(record, apis, calls, others):
     assert (run.count("api"), run.count("api", "cudaGetDevice"), run.count("kernel")) == (calls, others, 1)
 
 
-def test_an_old_cupti_gives_the_same_calls(record, native):
-    native("standin_cupti.cc", "libcupti.so.12", "-DBEFORE_12_5")
-    run = record(EVERYTHING.replace("start()", "start('libcupti.so.12')"))
-    assert (run.count("api"), run.count("api", "cudaGetDevice")) == (11, 0)
+def test_waits_through_the_driver_name_the_device_or_the_event(record):
+    run = record("""
+        gpu.start(); gpu.launch("k")
+        gpu.cupti.standin_record_event(5, 7)
+        gpu.cupti.standin_synchronize_event(5)
+        gpu.cupti.standin_synchronize_device()
+    """)
+    _, recorded, for_event, for_device = (call["id"] for call in run.events("api"))
+    assert run.trace.waits.tolist() == [
+        (for_event, recorded, run.lanes("stream")[0].id, NONE),
+        (for_device, NONE, run.lanes("gpu")[0].id, NONE),
+    ]
+    assert [wait["name"] for wait in run.events("sync")] == ["Event Sync", "Context Sync"]
 
 
 def test_no_gpu_leaves_cupti_alone(record):
@@ -96,15 +106,14 @@ def test_cupti_is_found_in_the_targets_own_packages(record, native, tmp_path):
     wheel.mkdir(parents=True)
     shutil.copy(native.folder / "libcupti.so.13", wheel)
     shutil.copy(native.folder / "libcuda.so.1", tmp_path / "site-packages/extension.so")
-    run = record(
-        f"""
+    # Without `site`, this Python sees no packages of ours.
+    code = f"""if True:
         import ctypes
-        ctypes.CDLL("{tmp_path}/site-packages/extension.so")
-        gpu.driver.cuInit(0)
-        gpu.cupti = ctypes.CDLL("{wheel}/libcupti.so.13")
-        gpu.launch("found")
-    """.replace("import ctypes", "import ctypes; assert 'libcupti' not in open('/proc/self/maps').read()")
-    )
+        ctypes.CDLL("{tmp_path}/site-packages/extension.so").cuInit(0)
+        assert "{wheel}" in open("/proc/self/maps").read()
+        ctypes.CDLL("{wheel}/libcupti.so.13").standin_launch(b"found", 7, ctypes.c_int64(1))
+    """
+    run = record([sys.executable, "-S", "-c", code])
     assert run.names("kernel") == {"found": 1}
 
 

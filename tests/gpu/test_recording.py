@@ -155,16 +155,22 @@ def test_an_nvtx_range_chooses_the_work(launches):
     assert (run.names("kernel"), run.count("api", "LaunchKernel")) == ({"profiled()": 60}, 60)
 
 
-def test_work_and_calls_come_back_after_a_pause(launches):
-    with running("--", launches, "1", "100", "steps") as process:
+@pytest.mark.parametrize("apis", ["chosen", "none"])
+@pytest.mark.parametrize("attempt", range(4))
+def test_pausing_in_the_middle_of_calls_spoils_nothing(launches, apis, attempt):
+    with running("--apis", apis, "--", launches, "1", "100", "steps") as process:
         process.stdout.readline()
-        for order in (signal.SIGUSR1, signal.SIGUSR2):
-            time.sleep(0.4)
+        for order in (signal.SIGUSR1, signal.SIGUSR2) * 12:
+            time.sleep(0.045)
             process.send_signal(order)
         assert process.wait() == 0
     run = read_saved("run.lanes")
-    assert 0 < run.count("kernel", "profiled") < 15000
-    assert all(kernel["launched_by"] is not None for kernel in run.events("kernel")[-100:])
+    kernels, since_ns = run.events("kernel"), run.events("range")[-100]["start_ns"]
+    assert len(kernels) < 15000
+    assert sum(kernel["start_ns"] > since_ns for kernel in kernels) == 1000
+    if apis == "chosen":
+        assert len({kernel["launched_by"] for kernel in kernels} - {None}) == len(kernels)
+        assert sum(call["start_ns"] > since_ns for call in run.events("api", "Launch")) == 1000
 
 
 def test_a_queue_of_long_kernels_is_not_taken_for_a_hang(launches):

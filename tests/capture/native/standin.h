@@ -13,6 +13,8 @@ void standin_allocate(int64_t bytes);
 void standin_record_event(uintptr_t event, uintptr_t stream);
 void standin_wait_event(uintptr_t stream, uintptr_t event);
 void standin_synchronize(uint32_t stream);
+void standin_synchronize_device();
+void standin_synchronize_event(uintptr_t event);
 void standin_get_device();
 void standin_profiler(bool start);
 }

@@ -18,6 +18,8 @@
 
 #include "standin.h"
 
+#define DRIVER(name) CUPTI_DRIVER_TRACE_CBID_##name
+
 namespace {
 
 constexpr size_t kStride = 256;
@@ -40,7 +42,7 @@ struct State {
   CUpti_BuffersCallbackRequestFunc request = nullptr;
   CUpti_BuffersCallbackCompleteFunc complete = nullptr;
   CUpti_CallbackFunc subscriber = nullptr;
-  std::set<uint32_t> kinds, apis, callbacks;
+  std::set<uint32_t> kinds, callbacks;
   std::set<std::string> names;
   std::map<pid_t, std::vector<Buffer>> buffers;
   size_t dropped = 0;
@@ -58,9 +60,9 @@ uint64_t now() {
 void deliver(const Buffer& buffer) { state.complete(nullptr, 0, buffer.memory, buffer.size, buffer.used); }
 
 template <typename Record>
-void emit(CUpti_ActivityKind kind, Record record, bool wanted = false, bool unfinished = false) {
+void emit(CUpti_ActivityKind kind, Record record, bool unfinished = false) {
   LOCK;
-  if (!wanted && !state.kinds.count(kind)) return;
+  if (!state.kinds.count(kind)) return;
   std::vector<Buffer>& mine = state.buffers[gettid()];
   if (mine.empty() || mine.back().used + kStride > mine.back().size) {
     if (!mine.empty() && !mine.back().unfinished) deliver(mine.back()), mine.pop_back();
@@ -76,40 +78,39 @@ void emit(CUpti_ActivityKind kind, Record record, bool wanted = false, bool unfi
   mine.back().unfinished |= unfinished;
 }
 
-CUpti_ActivityAPI call(uint32_t id) {
-  CUpti_ActivityAPI api{};
-  api.cbid = id;
-  api.start = now();
-  api.end = now();
-  api.threadId = gettid();
-  api.correlationId = ++state.correlation;
-  LOCK;
-  emit(CUPTI_ACTIVITY_KIND_RUNTIME, api, state.apis.count(id));
-  return api;
-}
-
-template <typename Record>
-Record work(uint32_t id, uint32_t stream, int64_t duration_ns) {
-  CUpti_ActivityAPI api = call(id);
-  Record record{};
-  if (duration_ns >= 0) record.start = api.end, record.end = api.end + duration_ns;
-  record.streamId = stream;
-  record.correlationId = api.correlationId;
-  return record;
-}
-
-void call_back(uint32_t id, uint32_t correlation, uintptr_t first, uintptr_t second) {
+void call_back(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& data) {
   CUpti_CallbackFunc subscriber;
   {
     LOCK;
-    subscriber = state.callbacks.count(id) ? state.subscriber : nullptr;
+    subscriber = state.callbacks.count(domain << 16 | id) ? state.subscriber : nullptr;
   }
+  if (subscriber) subscriber(nullptr, domain, id, &data);
+}
+
+// A runtime call around a driver call, which share a correlation id. An id of 0 leaves that one out.
+uint32_t call(uint32_t runtime_id, uint32_t driver_id = 0, uintptr_t first = 0, uintptr_t second = 0) {
   uintptr_t arguments[] = {first, second};
+  int result = 0;
   CUpti_CallbackData data{};
   data.functionParams = arguments;
-  data.correlationId = correlation;
-  for (auto site : {CUPTI_API_ENTER, CUPTI_API_EXIT})
-    if (data.callbackSite = site; subscriber) subscriber(nullptr, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+  data.functionReturnValue = &result;
+  data.correlationId = ++state.correlation;
+  data.callbackSite = CUPTI_API_ENTER;
+  call_back(CUPTI_CB_DOMAIN_RUNTIME_API, runtime_id, data);
+  call_back(CUPTI_CB_DOMAIN_DRIVER_API, driver_id, data);
+  data.callbackSite = CUPTI_API_EXIT;
+  call_back(CUPTI_CB_DOMAIN_DRIVER_API, driver_id, data);
+  call_back(CUPTI_CB_DOMAIN_RUNTIME_API, runtime_id, data);
+  return data.correlationId;
+}
+
+template <typename Record>
+Record work(uint32_t correlation, uint32_t stream, int64_t duration_ns) {
+  Record record{};
+  if (duration_ns >= 0) record.start = now(), record.end = record.start + duration_ns;
+  record.streamId = stream;
+  record.correlationId = correlation;
+  return record;
 }
 
 CUptiResult set(std::set<uint32_t>& enabled, uint32_t id, bool on) {
@@ -132,14 +133,14 @@ void emit_device() {
 extern "C" {
 
 void standin_launch(const char* name, uint32_t stream, int64_t duration_ns) {
-  auto kernel = work<CUpti_ActivityKernel10>(kLaunch, stream, duration_ns);
+  auto kernel = work<CUpti_ActivityKernel10>(call(kLaunch, DRIVER(cuLaunchKernel)), stream, duration_ns);
   kernel.gridX = 2147483647, kernel.gridY = 65535, kernel.gridZ = 3;
   kernel.blockX = 1024, kernel.blockY = 2, kernel.blockZ = 64;
   kernel.registersPerThread = 255;
   kernel.staticSharedMemory = 49152, kernel.dynamicSharedMemory = 100000;
   LOCK;
   kernel.name = state.names.insert(name).first->c_str();
-  emit(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, kernel, false, duration_ns < 0);
+  emit(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, kernel, duration_ns < 0);
 }
 
 void standin_copy(uint32_t stream, uint64_t bytes, int direction, int source, int target) {
@@ -148,14 +149,14 @@ void standin_copy(uint32_t stream, uint64_t bytes, int direction, int source, in
     return copy;
   };
   if (direction != CUPTI_ACTIVITY_MEMCPY_KIND_PTOP)
-    return emit(CUPTI_ACTIVITY_KIND_MEMCPY, fill(work<CUpti_ActivityMemcpy6>(kCopy, stream, 500)));
-  auto copy = fill(work<CUpti_ActivityMemcpyPtoP4>(kCopy, stream, 500));
+    return emit(CUPTI_ACTIVITY_KIND_MEMCPY, fill(work<CUpti_ActivityMemcpy6>(call(kCopy), stream, 500)));
+  auto copy = fill(work<CUpti_ActivityMemcpyPtoP4>(call(kCopy), stream, 500));
   copy.dstDeviceId = 1;
   emit(CUPTI_ACTIVITY_KIND_MEMCPY2, copy);
 }
 
 void standin_memset(uint32_t stream, uint64_t bytes) {
-  auto memset = work<CUpti_ActivityMemset4>(kMemset, stream, 100);
+  auto memset = work<CUpti_ActivityMemset4>(call(kMemset), stream, 100);
   memset.bytes = bytes;
   emit(CUPTI_ACTIVITY_KIND_MEMSET, memset);
 }
@@ -170,28 +171,13 @@ void standin_allocate(int64_t bytes) {
   emit(CUPTI_ACTIVITY_KIND_MEMORY2, memory);
 }
 
-void standin_record_event(uintptr_t event, uintptr_t stream) {
-  call_back(CUPTI_DRIVER_TRACE_CBID_cuEventRecord, call(kRecord).correlationId, event, stream);
-}
-
-void standin_wait_event(uintptr_t stream, uintptr_t event) {
-  auto wait = work<CUpti_ActivitySynchronization2>(kWait, stream, 10);
-  wait.type = CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_WAIT_EVENT;
-  call_back(CUPTI_DRIVER_TRACE_CBID_cuStreamWaitEvent, wait.correlationId, stream, event);
-  emit(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, wait);
-}
-
-void standin_synchronize(uint32_t stream) {
-  auto wait = work<CUpti_ActivitySynchronization2>(kSynchronize, stream, 10);
-  wait.type = CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE;
-  emit(CUPTI_ACTIVITY_KIND_SYNCHRONIZATION, wait);
-}
-
+void standin_record_event(uintptr_t event, uintptr_t stream) { call(kRecord, DRIVER(cuEventRecord), event, stream); }
+void standin_wait_event(uintptr_t stream, uintptr_t event) { call(kWait, DRIVER(cuStreamWaitEvent), stream, event); }
+void standin_synchronize(uint32_t stream) { call(kSynchronize, DRIVER(cuStreamSynchronize), stream); }
+void standin_synchronize_device() { call(0, DRIVER(cuCtxSynchronize)); }
+void standin_synchronize_event(uintptr_t event) { call(0, DRIVER(cuEventSynchronize), event); }
 void standin_get_device() { call(kGetDevice); }
-
-void standin_profiler(bool start) {
-  call_back(start ? CUPTI_DRIVER_TRACE_CBID_cuProfilerStart : CUPTI_DRIVER_TRACE_CBID_cuProfilerStop, 0, 0, 0);
-}
+void standin_profiler(bool start) { call(0, start ? DRIVER(cuProfilerStart) : DRIVER(cuProfilerStop)); }
 
 CUptiResult cuptiGetVersion(uint32_t* version) { return *version = 130000, CUPTI_SUCCESS; }
 CUptiResult cuptiGetResultString(CUptiResult, const char** text) { return *text = "STANDIN_ERROR", CUPTI_SUCCESS; }
@@ -207,10 +193,7 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
 
 CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) { return cuptiActivityEnable(kind); }
 
-#ifndef BEFORE_12_5
-CUptiResult cuptiActivityEnableRuntimeApi(CUpti_CallbackId id, uint8_t on) { return set(state.apis, id, on); }
-CUptiResult cuptiActivityEnableDriverApi(CUpti_CallbackId, uint8_t) { return CUPTI_SUCCESS; }
-#endif
+CUptiResult cuptiGetDeviceId(CUcontext, uint32_t* id) { return *id = 0, CUPTI_SUCCESS; }
 
 CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, uint8_t, uint32_t* id) {
   return *id = reinterpret_cast<uintptr_t>(stream), CUPTI_SUCCESS;
@@ -224,6 +207,9 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
       {kGetDevice, "cudaGetDevice_v3020"}};
   for (auto [known, text] : kNames)
     if (domain == CUPTI_CB_DOMAIN_RUNTIME_API && known == id) return *name = text, CUPTI_SUCCESS;
+#define NAME(call) if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id == DRIVER(call)) return *name = #call, CUPTI_SUCCESS;
+  NAME(cuLaunchKernel) NAME(cuEventRecord) NAME(cuStreamWaitEvent) NAME(cuStreamSynchronize) NAME(cuCtxSynchronize)
+  NAME(cuEventSynchronize) NAME(cuProfilerStart) NAME(cuProfilerStop)
   return CUPTI_ERROR_INVALID_PARAMETER;
 }
 
@@ -244,7 +230,7 @@ CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
 }
 
 CUptiResult cuptiEnableCallback(uint32_t on, CUpti_SubscriberHandle, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-  return domain == CUPTI_CB_DOMAIN_DRIVER_API ? set(state.callbacks, id, on) : CUPTI_SUCCESS;
+  return set(state.callbacks, domain << 16 | id, on);
 }
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,

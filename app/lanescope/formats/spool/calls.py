@@ -33,13 +33,8 @@ class Calls:
 
     def add(self, found: np.ndarray) -> None:
         clock, lane = self._context.clock, self._places.threads(found)
-        start = clock.times(found)
-        # A forced flush hands over a call that has not returned.
-        returned = found["end"] != 0
-        end = np.where(returned, clock.times(found, "end"), np.maximum(start, self._context.end_ns))
+        start, end = clock.times(found), clock.times(found, "end")
         detail = self._results(found, found["detail"][:, 0])
-        if not returned.all():
-            detail[~returned] = self._context.builder.detail({"unfinished": True})
         name, key = self._names(found, found["name"]), self._places.keys(found)
         self._context.add(Kind.API, start, end, lane=lane, name=name, detail=detail, key=key)
         self._seen.append((found["correlation"].copy(), lane, end))
@@ -71,7 +66,4 @@ class Calls:
         return self._context.builder.detail({"error": error} if error else {})
 
     def _overhead(self, row: Any) -> int:
-        kind = int(row["detail"][0])
-        if not kind:
-            self._places.thread(int(row["where"]), "Lanescope recorder")
-        return self._context.builder.name(_OVERHEADS.get(kind, "Profiler overhead"))
+        return self._context.builder.name(_OVERHEADS.get(int(row["detail"][0]), "Profiler overhead"))

@@ -98,5 +98,5 @@ class Image:
                     self.ranges.close(found)
                 case Type.MARK:
                     self.ranges.add_marks(found)
-                case Type.WAIT | Type.EVENT_RECORD | Type.EVENT_USE | Type.MEMORY | Type.GATE:
+                case Type.WAIT | Type.EVENT_RECORD | Type.MEMORY | Type.GATE:
                     self._held[Type(number)].append(found)

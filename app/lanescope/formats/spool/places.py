@@ -22,7 +22,7 @@ class Places:
             row_type: self._by_number(rows.of_type(names, row_type))
             for row_type in (Type.THREAD_NAME, Type.STREAM_NAME, Type.DEVICE_NAME, Type.DOMAIN_NAME)
         }
-        self._threads = Ids(lambda row: self.thread(int(row["where"])))
+        self._threads = Ids(lambda row: self._thread(int(row["where"])))
         self._streams = Ids(self._stream)
 
     def keys(self, found: np.ndarray) -> np.ndarray:
@@ -40,9 +40,6 @@ class Places:
         distinct, inverse = np.unique(numbers, return_inverse=True)
         return np.array([self._streams.known.get(number, -1) for number in distinct.tolist()], int)[inverse]
 
-    def thread(self, number: int, name: str = "") -> int:
-        return self._lanes.thread(self.process, number, name or self._names[Type.THREAD_NAME].get(number, ""))
-
     def gpu(self, number: int) -> int:
         name, attrs = self._names[Type.DEVICE_NAME].get(number), dict[str, Any]()
         if (row := self._devices.get(number)) is None:
@@ -57,6 +54,9 @@ class Places:
 
     def domain(self, number: int) -> str:
         return self._names[Type.DOMAIN_NAME].get(number, f"domain {number}")
+
+    def _thread(self, number: int) -> int:
+        return self._lanes.thread(self.process, number, self._names[Type.THREAD_NAME].get(number, ""))
 
     def _stream(self, row: Any) -> int:
         number = int(row["where"])

@@ -10,7 +10,7 @@ from lanescope.model.trace import NONE
 from lanescope_capture import rows
 from lanescope_capture.rows import Type
 
-TYPES = (Type.WAIT, Type.EVENT_RECORD, Type.EVENT_USE)
+TYPES = (Type.WAIT, Type.EVENT_RECORD)
 _NAMES = ("Sync", "Event Sync", "Stream Wait Event", "Stream Sync", "Context Sync")
 _STREAM_WAITS_FOR_EVENT, _FOR_STREAM, _FOR_CONTEXT = 2, 3, 4
 _UNKNOWN_DEVICE = 255
@@ -20,13 +20,13 @@ def add_waits(context: Context, places: Places, calls: Calls, found: np.ndarray)
     """`found` has all of an image's rows of `TYPES`."""
     waits = rows.of_type(found, Type.WAIT)
     thread, _ = calls.find(waits["correlation"])
-    # CUPTI also reports queries, which wait for nothing and whose calls are not recorded by default.
+    # A pause or a crash can come between a wait and the end of its call.
     waits, thread = rows.take(waits, thread != NONE), thread[thread != NONE]
     if not len(waits):
         return
-    sort, stream = waits["detail"][:, 0], places.streams_with_work(waits["where"])
+    sort, stream = waits["detail"][:, 2], places.streams_with_work(waits["where"])
     source = np.where(sort == _FOR_STREAM, stream, NONE)
-    for device in set(np.unique(waits["device"]).tolist()) - {_UNKNOWN_DEVICE}:
+    for device in set(waits["device"][sort == _FOR_CONTEXT].tolist()) - {_UNKNOWN_DEVICE}:
         source[(sort == _FOR_CONTEXT) & (waits["device"] == device)] = places.gpu(device)
     record = np.full(len(waits), NONE, np.int64)
     known, records = _records_waited_for(waits, found)
@@ -44,7 +44,7 @@ def add_waits(context: Context, places: Places, calls: Calls, found: np.ndarray)
 
 def _records_waited_for(waits: np.ndarray, found: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Which waits are for a CUDA event, and the last call before each that recorded its event."""
-    events = rows.take(found, found["type"] != Type.WAIT.value)
+    events = rows.take(found, ~np.isin(found["detail"][:, 2], (_FOR_STREAM, _FOR_CONTEXT)))
     handle = rows.wide(events, 0)
     order = np.lexsort((events["correlation"], handle))
     events, handle = rows.take(events, order), handle[order]
