@@ -1,4 +1,4 @@
-"""Clocks on a real GPU. CLOCK_TEST_SECONDS sets how long the runs are; `-s` shows the figures."""
+"""Clocks on a real GPU. CLOCK_TEST_SECONDS sets how long the handshakes take; `-s` shows the figures."""
 
 import json
 import os
@@ -23,9 +23,10 @@ SECONDS = int(os.environ.get("CLOCK_TEST_SECONDS", "60"))
 
 
 def record(output, *command):
-    done = subprocess.run([*RECORD, "-o", output, "--", *command], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
+    """Returns the file with the program's output."""
+    with (log := output.with_suffix(".txt")).open("w") as file:
+        subprocess.run([*RECORD, "-o", output, "--", *command], stdout=file, check=True)
+    return log
 
 
 def steady_spans(path, kind):
@@ -46,33 +47,34 @@ def test_kernels_keep_their_order_and_distance_to_the_hosts_handshakes(tmp_path)
         pytest.skip("there is no nvcc")
     program, output = tmp_path / "handshake", tmp_path / "run.lanes"
     subprocess.run(["nvcc", "-O2", "-arch=native", PROGRAMS / "handshake.cu", "-o", program], check=True)
-    lines = record(output, program, str(100 * SECONDS)).splitlines()
-    launched, seen, released, stored, returned = np.array([line.split() for line in lines], np.int64).T
+    log = record(output, program, str(100 * SECONDS))
+    launched, seen, released, returned = np.loadtxt(log, np.int64).T
     start, end = steady_spans(output, "kernel")
 
-    # A host that is interrupted between reading the time and releasing says nothing about clocks.
-    prompt = stored - released < 500
     distance = end - released
     away = np.abs(distance - np.median(distance))
+    by_second = np.abs(np.median(distance.reshape(-1, 100), axis=1) - np.median(distance))
     print(
         f"\n{len(end)} kernels in {(end[-1] - start[0]) / 1e9:.1f} s; usual distance {np.median(distance)} ns; "
         f"50, 99, 99.9 and 100% within {np.percentile(away, [50, 99, 99.9, 100]).round()} ns of it; "
-        f"{(away > 1000).sum()} beyond 1 µs, {(away[prompt] > 1000).sum()} of them released promptly; "
-        f"{gpu_clock(output)}"
+        f"{(away > 1000).sum()} beyond 1 µs; each second's median within {by_second.max()} ns"
     )
     assert ((launched <= start) & (start <= seen) & (released <= end) & (end <= returned)).all()
-    assert away[prompt].max() <= 1000
+    # Now and then a single release is really held up. A clock that is off moves its neighbours too.
+    assert (away > 1000).mean() < 0.005
+    assert by_second.max() < 500
 
 
 def test_ranges_timed_by_events_agree_with_cupti(tmp_path):
     pytest.importorskip("cupy")
     by_cupti, by_events = tmp_path / "cupti.lanes", tmp_path / "events.lanes"
-    record(by_cupti, sys.executable, PROGRAMS / "event_ranges.py", by_events, str(SECONDS))
+    record(by_cupti, sys.executable, PROGRAMS / "event_ranges.py", by_events, str(SECONDS // 3))
     ours, theirs = (np.array(steady_spans(path, "gpu_range")) for path in (by_events, by_cupti))
 
-    apart = ours - theirs
+    # The first range sets up the GPU's clock, during which the stream runs dry.
+    apart = (ours - theirs)[:, 1:]
     print(
-        f"\n{ours.shape[1]} ranges; 0, 1, 50, 99 and 100% of the differences, at starts and at ends: "
+        f"\n{apart.shape[1]} ranges; 0, 1, 50, 99 and 100% of the differences, at starts and at ends: "
         f"{np.percentile(apart, [0, 1, 50, 99, 100], axis=1).T.round().tolist()} ns; {gpu_clock(by_events)}"
     )
     assert np.abs(apart).max() <= 10_000

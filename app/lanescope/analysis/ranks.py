@@ -86,8 +86,8 @@ def report_on(ranks: list[Rank], start_ns: int | None, end_ns: int | None) -> tu
         and (apart := np.median(np.concatenate([split.end_spread for split in splits]))) > _APART_NS
     ):
         notes.append(
-            f"On the timeline a collective's ends lie {short_time(apart)} apart, so the clocks seem to disagree. "
-            "These figures do not depend on that; `--align collectives` mends the timeline."
+            f"On the timeline a collective's ends lie {short_time(apart)} apart, so the clocks seem to "
+            "disagree. These figures do not depend on that; `--align collectives` mends the timeline."
         )
     return table, notes
 
@@ -197,13 +197,14 @@ def _waiting_notes(table: pa.Table) -> list[str]:
         totals = rest.drop_null().group_by("straggler").aggregate([("wait_ns", "sum"), ("wait_ns", "count")])
         worst = totals.sort_by([("wait_ns_sum", "descending"), ("straggler", "ascending")]).to_pylist()[0]
         notes.append(
-            f"The straggler is {worst['straggler']}: it came last to {worst['wait_ns_count']:,} of them, which "
-            f"cost the others {short_time(worst['wait_ns_sum'])}, or {worst['wait_ns_sum'] / wait.sum():.0%} of "
-            "the waiting."
+            f"The straggler is {worst['straggler']}: it came last to {worst['wait_ns_count']:,} of them, "
+            f"which cost the others {short_time(worst['wait_ns_sum'])}, or "
+            f"{worst['wait_ns_sum'] / wait.sum():.0%} of the waiting."
         )
     if len(first):
         notes.append(
             f"Each rank's first collective is set apart, since profilers start at different times: "
-            f"{count_text(len(first), 'row')} with {short_time(first['wait_ns'].to_numpy().sum())} of waiting."
+            f"{count_text(len(first), 'row')} with {short_time(first['wait_ns'].to_numpy().sum())} of "
+            "waiting."
         )
     return notes

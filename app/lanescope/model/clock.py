@@ -19,7 +19,7 @@ class Clock:
 
     @classmethod
     def through(cls, time: ArrayLike, offset: ArrayLike) -> "Clock":
-        """Of points at one time the first counts. One that would turn time back is raised until it does not."""
+        """Of points at one time the first counts. One that would turn time back is raised."""
         times, first = np.unique(np.asarray(time, np.int64), return_index=True)
         reference = np.maximum.accumulate(times + np.asarray(offset, np.int64)[first])
         return cls(times, reference - times)

@@ -1,7 +1,6 @@
 // Ground truth for clocks. Each kernel tells the host that it runs, and waits for the host's release.
 // So on a true timeline: launched <= start <= seen, and released <= end <= returned.
-// Prints launched, seen, released, a time just after the release, and returned (CLOCK_MONOTONIC_RAW),
-// for each of N kernels, 10 ms apart.
+// Prints those four host times (CLOCK_MONOTONIC_RAW) for each of N kernels, 10 ms apart.
 #include <time.h>
 #include <unistd.h>
 
@@ -38,9 +37,8 @@ int main(int, char** arguments) {
     while (flags[0] != round) {}
     unsigned long seen = now(), released = now();
     flags[16] = round;
-    unsigned long stored = now();
     cudaDeviceSynchronize();
-    printf("%lu %lu %lu %lu %lu\n", launched, seen, released, stored, now());
+    printf("%lu %lu %lu %lu\n", launched, seen, released, now());
     usleep(10000);
   }
 }

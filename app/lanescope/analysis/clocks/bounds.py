@@ -141,15 +141,18 @@ class Evidence:
         return Points(trace.events.end[work], events.end[wait] - events.end[work]).where(own)
 
     def _plain_waits(self) -> np.ndarray:
-        """Device-wide waits that have no record, where it is plain which GPU they were for."""
+        """Device-wide waits that have no record, by processes that used only one GPU."""
         trace, found = self._trace, [np.empty(0, WAIT)]
         is_wait = np.array([_BLOCKS_ON_DEVICE.match(name) is not None for name in trace.names], bool)
-        if len(self._rows) != 1 or not is_wait.any():
-            return found[0]
-        for row in trace.rows:
-            for block in scratch.blocks(row.lo, row.hi) if row.track == Track.API else ():
+        used: dict[int | None, set[int]] = {None: set()}
+        for gpu, rows in self._rows.items():
+            for row in rows:
+                used.setdefault(trace.lanes[row.lane].process, set()).add(gpu)
+        for row in trace.rows if is_wait.any() else ():
+            gpus = used[None] | used.get(trace.lanes[row.lane].parent, set())
+            for block in scratch.blocks(row.lo, row.hi) if row.track == Track.API and len(gpus) == 1 else ():
                 calls = np.flatnonzero(is_wait[trace.events.name[block]]) + block.start
-                found.append(np.full(len(calls), np.array((0, NONE, *self._rows, NONE), WAIT)))
+                found.append(np.full(len(calls), np.array((0, NONE, *gpus, NONE), WAIT)))
                 found[-1]["call"] = calls
         waits = np.concatenate(found)
         return waits[~np.isin(waits["call"], trace.waits["call"][trace.waits["source"] != NONE])]

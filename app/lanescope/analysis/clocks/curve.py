@@ -64,6 +64,13 @@ class Curve:
         )
         return Curve(time, one.offset + two.offset, below, above)
 
+    def widened(self, start_ns: int, end_ns: int, by_ns: int) -> "Curve":
+        """With wider margins between two times."""
+        edges = np.array([start_ns - 1, start_ns, end_ns, end_ns + 1]).clip(self.time[0], self.time[-1])
+        time = np.union1d(self.time, edges)
+        extra = np.where((time >= start_ns) & (time <= end_ns), by_ns, 0)
+        return self.plus(Curve(time, np.zeros_like(extra), extra, extra))
+
     def doubt(self) -> "Curve":
         """Only the uncertainty, for a clock that was set by this one and so inherits it."""
         margin = None if self.below is None or self.above is None else np.maximum(self.below, self.above)

@@ -1,6 +1,7 @@
 """Turns the differences between the ends of matched collectives into an offset over time."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from math import ceil, sqrt
 from typing import NamedTuple
 
@@ -9,6 +10,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from lanescope.analysis.clocks.bounds import tick_of
 from lanescope.analysis.clocks.curve import FASTEST_DRIFT_PPM, USUAL_DRIFT_PPM, Curve
+
+LONE_SHARE = 0.05
+"""One collective that disagrees is an outlier, unless it alone speaks for this much of the file."""
 
 _MAD_TO_SIGMA = 1.4826
 _LEAST_SIGMA_NS = 250
@@ -47,9 +51,7 @@ class _Line(NamedTuple):
         return time, round(self.offset + self.slope * away), ceil(self.margin + self.slope_margin * abs(away))
 
 
-def fit_offsets(
-    time: np.ndarray, offset: np.ndarray, start_ns: int, end_ns: int, edge_doubts_ns: tuple[int, int] = (0, 0)
-) -> Fit:
+def fit_offsets(time: np.ndarray, offset: np.ndarray, start_ns: int, end_ns: int) -> Fit:
     """`time` rises, and lies between `start_ns` and `end_ns`, which the curve spans."""
     base, tick = int(offset[len(offset) // 2]), tick_of(np.diff(offset))
     offset = offset - base  # Floats cannot hold the whole of a large offset.
@@ -70,14 +72,27 @@ def fit_offsets(
         Step(one.last, other.first, other.point(other.first)[1] - one.point(one.last)[1])
         for one, other in ((stretches[i][-1], stretches[i + 1][0]) for i in range(len(cuts)))
     ]
-    for step in steps:
+    for one, other in pairwise(lines):
+        # Where two lines do not meet, the truth may be on either; an outlier hides where it changes over.
+        jump = max((other.point(at)[1] - one.point(at)[1] for at in (one.last, other.first)), key=abs)
+        after, before = time.take(time.searchsorted(other.first) + np.array([-3, 2]), mode="clip").tolist()
         # A clock that was set back shows some times twice, and nothing tells which is which.
-        twice = max(step.size_ns, 0)
-        curve = _widened(curve, step.after_ns - twice, step.before_ns + twice, abs(step.size_ns))
-    curve = _widened(curve, start_ns, lines[0].first, edge_doubts_ns[0])
-    curve = _widened(curve, lines[-1].last, end_ns, edge_doubts_ns[1])
-    spans = [line.last - line.first + 1 for line in lines]
-    return Fit(curve, 1e6 * float(np.average([line.slope for line in lines], weights=spans)), steps)
+        curve = curve.widened(after - max(jump, 0), before + max(jump, 0), abs(jump))
+    counts = np.diff(time.searchsorted([line.first for line in lines]), append=len(time))
+    slope = float(np.average([line.slope for line in lines], weights=counts))
+    return Fit(_wider_in_gaps(curve, time, offset + base, slope, 4 * noise + tick), 1e6 * slope, steps)
+
+
+def _wider_in_gaps(curve: Curve, time: np.ndarray, offset: np.ndarray, slope: float, noise: float) -> Curve:
+    """A pair beside a long gap may be the only sign of a step in it, so it cannot pass for an outlier."""
+    edges = np.concatenate([curve.time[:1], time, curve.time[-1:]])
+    misfit = np.pad(np.abs(offset - curve.clock.offset_at(time)), 1)
+    jump = np.pad(np.abs(np.diff(offset) - slope * np.diff(time)), 1)
+    doubt = np.maximum(np.maximum(misfit[:-1], misfit[1:]), jump)
+    is_long = np.diff(edges) > LONE_SHARE * (edges[-1] - edges[0])
+    for gap in np.flatnonzero(is_long & (doubt > noise)).tolist():
+        curve = curve.widened(edges[gap], edges[gap + 1], ceil(doubt[gap]))
+    return curve
 
 
 def _lines(time: np.ndarray, offset: np.ndarray, tick: int, noise: float) -> list[_Line]:
@@ -99,14 +114,14 @@ def _lines(time: np.ndarray, offset: np.ndarray, tick: int, noise: float) -> lis
     if not is_real or abs(slope) * int(time[-1] - time[0]) <= 2 * tick:
         slope, slope_margin = 0.0, min(abs(slope) + slope_margin, USUAL_DRIFT_PPM * 1e-6)
     level = float(np.median(offset - slope * away))
-    misfit = float(np.abs(_smooth(offset - slope * away - level, 7)).max())
-    if count >= _FEWEST_TO_BEND and misfit > 5 * noise + tick:
+    misfit, bend = (float(np.abs(_smooth(offset - slope * away - level, width)).max()) for width in (3, 7))
+    if count >= _FEWEST_TO_BEND and bend > 5 * noise + tick:
         return [
             *_lines(time[:half], offset[:half], tick, noise),
             *_lines(time[half:], offset[half:], tick, noise),
         ]
-    # One rank may always end a little before another. Averaging cannot show that, so the scatter counts whole.
-    margin = max(factor * sigma, misfit + 2 * noise) + tick
+    # One rank may always end a little before another. No average shows that, so the scatter counts whole.
+    margin = max(factor * sigma, misfit + 3 * noise) + tick
     return [_Line(int(time[0]), int(time[-1]), centre, level, slope, margin, slope_margin)]
 
 
@@ -120,12 +135,3 @@ def _smooth(values: np.ndarray, width: int) -> np.ndarray:
     if len(values) <= width:
         return np.full(len(values), np.median(values))
     return np.pad(np.median(sliding_window_view(values, width), axis=1), width // 2, "edge")
-
-
-def _widened(curve: Curve, start_ns: int, end_ns: int, by_ns: int) -> Curve:
-    if not by_ns:
-        return curve
-    time = np.array([start_ns - 1, start_ns, end_ns, end_ns + 1]).clip(curve.time[0], curve.time[-1])
-    curve = curve.on(np.union1d(curve.time, time))
-    extra = np.where((curve.time >= start_ns) & (curve.time <= end_ns), by_ns, 0)
-    return curve.plus(Curve(curve.time, np.zeros_like(extra), extra, extra))

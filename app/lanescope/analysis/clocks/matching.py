@@ -23,6 +23,9 @@ _CANDIDATES = 512
 """On either side of where the clocks put a collective's partner, and of where the order does."""
 _NOISE_NS = 2_000
 _DRIFT = 500e-6
+_LOOSE_NS = 10_000
+_LOOKING_BACK = (0.7, 0.2, 0.1)
+"""How likely the last true pair is one, two or three collectives back."""
 _MISSES = 12
 _SEARCHES = 32
 
@@ -34,14 +37,11 @@ class Match:
     """The pairs whose ends agree, as indices, in the order of `ours`."""
     rival_ns: int = 0
     """How far away another pairing lies that fits as well, if there is one."""
-    edge_doubts_ns: tuple[int, int] = (0, 0)
-    """By how much the offset seems to differ before the first pair and after the last."""
 
 
 class _Seed(NamedTuple):
     score: float
     """The log of how much likelier the gaps are for true pairs than for chance ones."""
-    links: int
     ours: int
     offset_ns: int
     tolerance_ns: int
@@ -53,7 +53,7 @@ def match(ours: Collectives, theirs: Collectives, *, trust_times: bool = False) 
     nearest to the times as they are, even where another would pair every collective."""
     if min(len(ours), len(theirs)) < FEWEST_PAIRS:
         return None
-    matcher = _Matcher(ours, theirs, trust_times)
+    matcher = Matcher(ours, theirs, trust_times)
     first = matcher.seed(range(len(ours)), range(len(theirs)))
     if first is None:
         return None
@@ -64,12 +64,12 @@ def match(ours: Collectives, theirs: Collectives, *, trust_times: bool = False) 
             break
         stretch = left.pop()
         seed = matcher.seed(*stretch)
-        if seed and not seed.rival_ns and seed.score / seed.links > first.score / first.links / 2:
+        if seed and not seed.rival_ns and seed.tolerance_ns <= 3 * first.tolerance_ns:
             left += matcher.follow(seed, *stretch)
     if len(matcher.pairs) < FEWEST_PAIRS:
         return None
     mine, other = np.array(sorted(matcher.pairs.items())).T
-    return Match(mine, other, first.rival_ns, matcher.edge_doubts(mine, other, first.tolerance_ns))
+    return Match(mine, other, first.rival_ns)
 
 
 def partners(ours: Collectives, theirs: Collectives) -> tuple[np.ndarray, np.ndarray]:
@@ -82,7 +82,7 @@ def partners(ours: Collectives, theirs: Collectives) -> tuple[np.ndarray, np.nda
         known = theirs.end[found.theirs] - ours.end[found.ours]
         after = found.ours.searchsorted(np.arange(len(ours)))
         offsets = [known.take(at, mode="clip") for at in (after, after - 1)]
-    matcher = _Matcher(ours, theirs, True)
+    matcher = Matcher(ours, theirs, True)
     nearest = np.array([matcher.nearest(np.arange(len(ours)), offset) for offset in offsets])
     errors = np.abs(theirs.end[nearest] - ours.end - offsets)
     best = errors.argmin(axis=0), np.arange(len(ours))
@@ -96,34 +96,34 @@ def partners(ours: Collectives, theirs: Collectives) -> tuple[np.ndarray, np.nda
     return np.where(np.isin(np.arange(len(ours)), kept), partner, -1), offset
 
 
-class _Matcher:
+class Matcher:
     def __init__(self, ours: Collectives, theirs: Collectives, trust_times: bool) -> None:
         self.pairs: dict[int, int] = {}
         self._end, self._their_end, self._trust_times = ours.end, theirs.end, trust_times
         fields = 3 if ours.has_groups and theirs.has_groups else 1
         numbers: dict[tuple[str, ...], int] = {}
-        self._key, self._their_key = (
+        self.key, self.their_key = (
             np.array([numbers.setdefault(one[:fields], len(numbers)) for one in side.signatures], int)[
                 side.signature
             ]
             for side in (ours, theirs)
         )
-        self._by_key = np.argsort(self._their_key, kind="stable")
-        self._sorted = self._their_key[self._by_key] * (len(theirs) + 1) + self._by_key
+        self._by_key = np.argsort(self.their_key, kind="stable")
+        self._sorted = self.their_key[self._by_key] * (len(theirs) + 1) + self._by_key
 
     def nearest(self, ours: np.ndarray, offset: np.ndarray) -> np.ndarray:
         """The one of theirs with the same signature whose end is nearest, or -1."""
-        key, time = self._key[ours], self._end[ours] + offset
+        key, time = self.key[ours], self._end[ours] + offset
         at = self._sorted.searchsorted(key * (len(self._sorted) + 1) + self._their_end.searchsorted(time))
         before, after = (self._by_key.take(side, mode="clip") for side in (at - 1, at))
         early, late = (
-            np.where(self._their_key[side] == key, np.abs(self._their_end[side] - time), 2**62)
+            np.where(self.their_key[side] == key, np.abs(self._their_end[side] - time), 2**62)
             for side in (before, after)
         )
         return np.where(np.minimum(early, late) == 2**62, -1, np.where(early <= late, before, after))
 
     def seed(self, ours: range, theirs: range) -> _Seed | None:
-        shared = np.array(ours)[np.isin(self._key[ours], self._their_key[theirs])]
+        shared = np.array(ours)[np.isin(self.key[ours], self.their_key[theirs])]
         if len(shared) < FEWEST_PAIRS:
             return None
         seeds: list[_Seed] = []
@@ -137,7 +137,7 @@ class _Matcher:
         """Pair outwards from a seed. Returns the stretches that are left on either side."""
         ends: dict[int, tuple[list[int], list[int]]] = {}
         for index, key, end in zip(
-            theirs, self._their_key[theirs].tolist(), self._their_end[theirs].tolist(), strict=True
+            theirs, self.their_key[theirs].tolist(), self._their_end[theirs].tolist(), strict=True
         ):
             times, indices = ends.setdefault(key, ([], []))
             times.append(end)
@@ -145,7 +145,7 @@ class _Matcher:
         found: dict[int, int] = {}
         for walk in (range(seed.ours, ours.stop), range(seed.ours - 1, ours.start - 1, -1)):
             recent, misses = [(int(self._end[seed.ours]), seed.offset_ns)] * 3, 0
-            for index, key, end in zip(walk, self._key[walk].tolist(), self._end[walk].tolist(), strict=True):
+            for index, key, end in zip(walk, self.key[walk].tolist(), self._end[walk].tolist(), strict=True):
                 if key not in ends:
                     continue
                 (times, indices), expected = ends[key], end + sorted(offset for _, offset in recent)[1]
@@ -164,53 +164,53 @@ class _Matcher:
             (range(max(found.values()) + 1, ours.stop), range(max(found) + 1, theirs.stop)),
         ]
 
-    def edge_doubts(self, ours: np.ndarray, theirs: np.ndarray, tolerance_ns: int) -> tuple[int, int]:
-        """Two more that agree with each other are too few to follow, but enough to doubt."""
-        doubts = []
-        for edge, step in ((0, -1), (-1, 1)):
-            mine, other = (side[edge] + step * np.arange(3) for side in (ours, theirs))
-            doubts.append(0)
-            if min(mine[2], other[2]) >= 0 and mine[2] < len(self._end) and other[2] < len(self._their_end):
-                offsets = self._their_end[other] - self._end[mine]
-                allowed = tolerance_ns + _DRIFT * abs(self._end[mine[2]] - self._end[mine[1]])
-                if abs(offsets[2] - offsets[1]) <= allowed:
-                    doubts[-1] = int(np.abs(offsets[1:] - offsets[0]).max())
-        return doubts[0], doubts[1]
-
     def _probe(self, window: np.ndarray, ours: range, theirs: range) -> _Seed | None:
         anchors = window[np.unique([len(window) // 4, len(window) // 2, len(window) * 3 // 4])]
         offsets = np.concatenate([self._candidates(anchor, ours, theirs) for anchor in anchors.tolist()])
         paired = self.nearest(window, offsets[:, None])
         shifts = self._their_end[paired] - self._end[window]
-        errors, gaps = np.abs(np.diff(shifts)), np.diff(self._end[window]) + _NOISE_NS
-        # By chance an error is anywhere within the gap. In a true pair, any order of magnitude is as likely.
-        odds = gaps / (2 * (errors + _NOISE_NS) * np.log1p(gaps / _NOISE_NS))
-        inside = (paired >= theirs.start) & (paired < theirs.stop)
-        odds[~inside[:, 1:] | ~inside[:, :-1] | (paired[:, 1:] == paired[:, :-1])] = 0
+        gaps = np.diff(self._end[window]) + _NOISE_NS
+        odds, errors = _odds(shifts, paired, (paired >= theirs.start) & (paired < theirs.stop), gaps)
         scores = np.log(0.2 + 0.8 * odds).sum(axis=1)
         if scores.max() < log(len(offsets)) + 2:
             return None
         tied = np.flatnonzero(scores >= scores.max() - max(3, 1.3 * sqrt(len(gaps))))
         best = int(scores.argmax())
         rivals = tied[(paired[tied] != paired[best]).mean(axis=1) > 0.5]
+        noise = np.quantile(errors[best][odds[best] > 1], 0.4)
         if len(rivals):
+            is_exact = noise <= _LOOSE_NS
             in_order = tied[(paired[tied] - theirs.start == window - ours.start).all(axis=1)]
             is_whole = len(in_order) and len(ours) == len(theirs) and not self._trust_times
-            best = int(in_order[0] if is_whole else tied[np.abs(offsets[tied]).argmin()])
+            best = int(in_order[0] if is_whole and is_exact else tied[np.abs(offsets[tied]).argmin()])
+            # Any two runs of one program fit that loosely, so they must at least have run at the same time.
+            if not is_exact and abs(offsets[best]) > gaps.sum():
+                return None
         # The seed is where two gaps in a row agree best, which an outlier cannot be.
-        at = int(np.minimum(odds[best, 1:], odds[best, :-1]).argmax()) + 1
-        noise = np.quantile(errors[best][odds[best] > 0], 0.4)
+        at = int((odds[best, 1:] * odds[best, :-1]).argmax()) + 1
         rival_ns = int(np.abs(offsets[tied] - offsets[best]).max()) if len(rivals) else 0
-        tolerance_ns = int(8 * noise) + 3 * _NOISE_NS
-        return _Seed(
-            float(scores[best]), len(gaps), int(window[at]), int(shifts[best, at]), tolerance_ns, rival_ns
-        )
+        tolerance_ns = int(12 * noise) + 3 * _NOISE_NS
+        return _Seed(float(scores[best]), int(window[at]), int(shifts[best, at]), tolerance_ns, rival_ns)
 
     def _candidates(self, anchor: int, ours: range, theirs: range) -> np.ndarray:
-        alike = (
-            np.flatnonzero(self._their_key[theirs.start : theirs.stop] == self._key[anchor]) + theirs.start
-        )
+        alike = np.flatnonzero(self.their_key[theirs.start : theirs.stop] == self.key[anchor]) + theirs.start
         by_time = self._their_end[alike].searchsorted(self._end[anchor])
         by_order = alike.searchsorted(theirs.start + anchor - ours.start)
         near = np.abs(np.arange(len(alike))[:, None] - [by_time, by_order]).min(axis=1) <= _CANDIDATES
         return self._their_end[alike[near]] - self._end[anchor]
+
+
+def _odds(
+    shifts: np.ndarray, paired: np.ndarray, allowed: np.ndarray, gaps: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each pairing and each collective but the first: how much likelier it is a true pair than a chance
+    one, and how far its offset is from that of one just before."""
+    odds, least = np.zeros(shifts.shape), np.full(shifts.shape, np.inf)
+    for back, weight in enumerate(_LOOKING_BACK, 1):
+        now, then, gap = np.s_[:, back:], np.s_[:, :-back], gaps[back - 1 :]
+        is_link = allowed[now] & allowed[then] & (paired[now] != paired[then])
+        errors = np.where(is_link, np.abs(shifts[now] - shifts[then]), np.inf)
+        # By chance an error is anywhere within the gap. In a true pair, any order of magnitude is as likely.
+        odds[now] += weight * gap / (2 * (errors + _NOISE_NS) * np.log1p(gap / _NOISE_NS))
+        least[now] = np.minimum(least[now], errors)
+    return odds[:, 1:], least[:, 1:]

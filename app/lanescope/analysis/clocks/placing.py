@@ -9,6 +9,7 @@ import numpy as np
 from lanescope.analysis.clocks.bounds import tick_of
 from lanescope.analysis.clocks.collectives import Collectives
 from lanescope.analysis.clocks.curve import Curve
+from lanescope.analysis.clocks.dissent import doubts_about
 from lanescope.analysis.clocks.fitting import Step, fit_offsets
 from lanescope.analysis.clocks.matching import FEWEST_PAIRS, match
 from lanescope.analysis.clocks.outline import Outline
@@ -118,8 +119,8 @@ class _Placer:
             most = max(int(np.abs(curve.offset).max()) for curve in curves)
             doubt = max(curve.uncertainty_ns or 0 for curve in curves)
             warnings.append(
-                f"Moved {files(moved)} by up to {short_time(most)}, so that collectives end together; that may "
-                f"be off by up to {short_time(doubt)}. `--align none` keeps the files' times."
+                f"Moved {files(moved)} by up to {short_time(most)}, so that collectives end together; that "
+                f"may be off by up to {short_time(doubt)}. `--align none` keeps the files' times."
             )
         warnings += [f"{files([index])}: {note}" for index, notes in self.notes.items() for note in notes]
         unsure = [i for i in everyone if self.placements[i].method in (Method.WALL, Method.NONE)]
@@ -185,9 +186,12 @@ class _Placer:
         starts = {i: self.bases[i] + self._steady_shift(i, index) for i in members}
         start, end = min(starts.values()), max(starts[i] + self._outlines[i].duration_ns for i in members)
         time, offset = ours.end[found.ours], theirs.end[found.theirs] - ours.end[found.ours]
-        fit = fit_offsets(time, offset, start, end, found.edge_doubts_ns)
+        fit = fit_offsets(time, offset, start, end)
+        curve, dissent = fit.curve, doubts_about(fit.curve, ours, theirs)
+        for doubt in dissent:
+            curve = curve.widened(*doubt)
         inherited = anchor.curve.doubt()
-        curve = fit.curve.plus(inherited.moved(anchor.base_ns + int(anchor.curve.offset[0] - offset[0])))
+        curve = curve.plus(inherited.moved(anchor.base_ns + int(anchor.curve.offset[0] - offset[0])))
         doubts = (
             self._outlines[i].gpu_doubts_ns.get(rank.gpu, 0)
             for i in (index, partner)
@@ -213,13 +217,20 @@ class _Placer:
                 ],
             )
         self.notes[index] = [
-            f"its clock steps by {short_time(-step.size_ns)} against the others, between {short_time(step.after_ns)} "
-            f"and {short_time(step.before_ns)} from its start. Times near there may be off by as much."
+            f"its clock steps by {short_time(-step.size_ns)} against the others, between "
+            f"{short_time(step.after_ns)} and {short_time(step.before_ns)} from its start. Times near there "
+            "may be off by as much."
             for step in self.placements[index].steps
         ]
+        if dissent:
+            most = short_time(max(doubt.size_ns for doubt in dissent))
+            self.notes[index].append(
+                f"some of its collectives do not end with the others', as if a clock had stepped, so part of "
+                f"it may be off by up to {most}."
+            )
         if found.rival_ns:
             self.notes[index].append(
-                f"its collectives repeat so evenly that they also match up to {short_time(found.rival_ns)} away, "
-                "so it may be off by whole steps of the program."
+                f"its collectives repeat so evenly that they also match up to {short_time(found.rival_ns)} "
+                "away, so it may be off by whole steps of the program."
             )
         return True
