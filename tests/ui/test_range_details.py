@@ -114,6 +114,8 @@ def test_a_long_list_starts_with_its_true_first_rows_and_one_too_long_is_refused
     panel.rows.modelReset.connect(lambda: shown.append(user.state.trace.events.start[panel.rows.listing.ids]))
     user.press("V")
     assert [starts.tolist() for starts in shown] == [start[:100].tolist(), start.tolist()]
+    user.state.select(90_000)
+    assert panel.table.viewport().rect().intersects(panel.table.visualRect(panel.table.currentIndex()))
     monkeypatch.setattr(range_details, "MOST_ROWS", 120_000)
     user.click_heading(panel.table, "Duration")
     assert panel.rows.length == 0

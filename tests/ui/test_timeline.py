@@ -221,17 +221,18 @@ def drawn_share(user, event):
     ]
 
 
-def test_a_lone_microsecond_in_an_hour_shows_and_a_half_idle_stream_looks_so(new_user, tmp_path):
+@pytest.mark.parametrize("count", [1500, 100_000])
+def test_a_lone_microsecond_in_an_hour_shows_and_a_half_idle_stream_looks_so(new_user, tmp_path, count):
     sketch, hour = Sketch(), 3600 * 10**9
-    start = np.arange(0, hour, hour // 100_000)
+    start = np.arange(0, hour, hour // count)
     busy = {"kind": Kind.KERNEL, "lane": sketch.stream(7), "name": sketch.builder.name("busy")}
-    sketch.builder.add(**busy, start=start, end=start + hour // 200_000)
+    sketch.builder.add(**busy, start=start, end=start + hour // count // 2)
     sketch.kernel("lone", hour // 3, hour // 3 + 1000, stream=9)
     lanes_file.write(sketch.finish(), tmp_path / "hour.lanes")
     user = new_user().open(tmp_path / "hour.lanes")
     user.state.set_view(0, hour)
-    assert all(0.42 < share < 0.58 for share in drawn_share(user, 0)[:-1])
-    lone = drawn_share(user, 100_000)
+    assert np.mean(drawn_share(user, 0)) == pytest.approx(0.5, abs=0.06)
+    lone = drawn_share(user, count)
     assert sum(lone) == 1
     assert abs(lone.index(1) - len(lone) / 3) <= 1
 

@@ -193,8 +193,7 @@ class RangeDetails(Panel):
         elif self.state.range is not None:
             start_ns, end_ns = self.state.range
             self.summary.setText(
-                f"{count_text(len(listing.ids), 'event')} in {exact_time(end_ns - start_ns)}, "
-                f"from {exact_time(start_ns)} to {exact_time(end_ns)}"
+                f"{count_text(len(listing.ids), 'event')} in {exact_time(end_ns - start_ns)} from {exact_time(start_ns)}"
             )
             self.table.set_hint(
                 "No such events on the visible lanes. Widen the range, or change Items to Show."

@@ -137,6 +137,8 @@ class Table(QTableView):
             flags = QItemSelectionModel.SelectionFlag
             self.selectionModel().setCurrentIndex(self.rows.index(row, 0), flags.ClearAndSelect | flags.Rows)
             self._quiet = False
+            self.updateGeometries()
+            self.scrollTo(self.currentIndex())
 
     def set_hint(self, hint: str) -> None:
         """What to say while there are no rows."""

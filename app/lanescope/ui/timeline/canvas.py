@@ -20,7 +20,7 @@ from lanescope.ui.timeline.geometry import RULER_HEIGHT, Geometry
 from lanescope.ui.timeline.gestures import Gesture, gesture_at
 from lanescope.ui.timeline.gutter import paint_gutter
 from lanescope.ui.timeline.hover import Hover, HoverCard, hover_at
-from lanescope.ui.timeline.overlay import outline_of, paint_overlay
+from lanescope.ui.timeline.overlay import outline_of, paint_overlay, ruler_covers
 from lanescope.ui.timeline.picture import Picture
 from lanescope.ui.timeline.ruler import paint_ruler
 from lanescope.ui.timeline.tree import Node
@@ -125,7 +125,7 @@ class Canvas(QWidget):
             self._picture.paint(painter, geometry)
             painter.setFont(self._small)
             if event.rect().top() < RULER_HEIGHT:
-                paint_ruler(painter, geometry, theme)
+                paint_ruler(painter, geometry, theme, ruler_covers(painter, geometry, self.state))
             paint_overlay(painter, geometry, self.state, self._hovered)
             if self._drop_line is not None:
                 painter.fillRect(0, self._drop_line - 1, self.width(), 2, color(theme.accent))

@@ -7,7 +7,7 @@ from PySide6.QtGui import QPainter, QPen, QPolygonF
 
 from lanescope.model.relations import Arrow, Relation
 from lanescope.text import printable
-from lanescope.ui.state import ViewState
+from lanescope.ui.state import Span, ViewState
 from lanescope.ui.theme import color
 from lanescope.ui.timeline.geometry import RULER_HEIGHT, Geometry
 from lanescope.units import exact_time
@@ -50,13 +50,26 @@ def _paint_range(painter: QPainter, geometry: Geometry, state: ViewState) -> Non
     for x in (left, right):
         painter.fillRect(QRectF(x, 0, 1, geometry.height), color(theme.accent))
         painter.fillRect(QRectF(x - 2, 4, 5, RULER_HEIGHT - 4), color(theme.accent))
-    text = exact_time(state.range[1] - state.range[0])
+    text, pill = _range_pill(painter, geometry, state.range)
+    _paint_pill(painter, pill, text, theme.accent, theme.canvas)
+
+
+def ruler_covers(painter: QPainter, geometry: Geometry, state: ViewState) -> list[tuple[float, float]]:
+    """From where to where the range's handles and length hide the ruler."""
+    if state.range is None or state.range[1] < geometry.span[0] or state.range[0] > geometry.span[1]:
+        return []
+    pill = _range_pill(painter, geometry, state.range)[1]
+    return [(pill.left(), pill.right()), *((x - 2, x + 3) for x in map(geometry.x_of, state.range))]
+
+
+def _range_pill(painter: QPainter, geometry: Geometry, span: Span) -> tuple[str, QRectF]:
+    text, (left, right) = exact_time(span[1] - span[0]), (round(geometry.x_of(time)) for time in span)
     width = painter.fontMetrics().horizontalAdvance(text) + 12
-    shown_left, shown_right = max(left, lanes.left()), min(right, lanes.right())
-    pill_x = (shown_left + shown_right - width) / 2
+    shown_left, shown_right = max(left, geometry.gutter), min(right, geometry.width)
+    x = (shown_left + shown_right - width) // 2
     if shown_right - shown_left < width + 8:
-        pill_x = right + 6 if right + 6 + width < lanes.right() else left - 6 - width
-    _paint_pill(painter, QRectF(pill_x, 2, width, RULER_HEIGHT - 6), text, theme.accent, theme.canvas)
+        x = right + 6 if right + 6 + width < geometry.width else left - 6 - width
+    return text, QRectF(x, 2, width, RULER_HEIGHT - 6)
 
 
 def _paint_bookmarks(painter: QPainter, geometry: Geometry, state: ViewState) -> None:

@@ -65,7 +65,7 @@ class Overview(QWidget):
                 painter.fillRect(QRectF(x, 0, max(whole.x_of(end_ns) - x, 2), 3), color(rgb))
             painter.setPen(color(theme.text))
             painter.drawRect(QRectF(left, 0, right - left - 1, _HEIGHT - 1))
-            for x in (left, right - 3):
+            for x in (left, right - 3) if right - left > 4 * _GRIP else ():
                 painter.fillRect(QRectF(x, _HEIGHT / 4, 3, _HEIGHT / 2), color(theme.text))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:

@@ -65,10 +65,13 @@ class Raster:
             shade = np.where(pixels.marked, FULL, np.minimum(shade, DIMMED))
 
         base = index * SHADES
-        if any_crowded and pixels.marked is None:
-            solid = self._shades.take(base + np.where(crowded, FULL, shade))
+        # Thin bars side by side would look like one solid bar, so they too show how busy they are.
+        thin, dense = (pixels.count > 0) & (pixels.busy < 1), crowded.copy()
+        dense[1:-1] |= thin[:-2] & thin[1:-1] & thin[2:]
+        if pixels.marked is None and dense.any():
+            solid = self._shades.take(base + np.where(dense, FULL, shade))
             pale = self._shades.take(base + CROWDED_IDLE)
-            _fill_to(area, np.where(crowded, pixels.busy, 1.0), solid, pale)
+            _fill_to(area, np.where(dense, pixels.busy, 1.0), solid, pale)
         else:
             area[:] = self._shades.take(base + shade)
         wide = widths >= self._label_width

@@ -27,7 +27,10 @@ def ticks(view: Viewport, text_width: Callable[[str], int]) -> tuple[int, list[t
         power += 1
 
 
-def paint_ruler(painter: QPainter, geometry: Geometry, theme: Theme) -> None:
+def paint_ruler(
+    painter: QPainter, geometry: Geometry, theme: Theme, covers: list[tuple[float, float]]
+) -> None:
+    """A label that would be partly covered is left out: the rest of it would read as another time."""
     view, left, bottom = geometry.view, geometry.gutter, RULER_HEIGHT - 0.5
     rect, metrics = QRect(left, 0, view.width, RULER_HEIGHT), painter.fontMetrics()
     painter.fillRect(rect, color(theme.window))
@@ -37,10 +40,10 @@ def paint_ruler(painter: QPainter, geometry: Geometry, theme: Theme) -> None:
     first, gap = left + view.x_of(labelled[0][0]), step // parts * view.width / view.span_ns
     xs = [int(first + part * gap) + 0.5 for part in range(len(labelled) * parts)]
     lines = [QLineF(x, bottom - 3 if part % parts else 5, x, bottom) for part, x in enumerate(xs)]
-    last_x, baseline = geometry.width - metrics.horizontalAdvance(labelled[-1][1]) - 6, 3 + metrics.ascent()
+    reach, baseline = metrics.horizontalAdvance(labelled[-1][1]) + 6, 3 + metrics.ascent()
     painter.setPen(color(theme.faint))
     for x, (_, label) in zip(xs[::parts], labelled, strict=True):
-        if left <= x <= last_x:
+        if left <= x <= geometry.width - reach and not any(x < hi and lo < x + reach for lo, hi in covers):
             painter.drawText(int(x) + 5, baseline, label)
     painter.setPen(color(theme.faint, 130))
     painter.drawLines([QLineF(left, bottom, geometry.width, bottom), *lines])

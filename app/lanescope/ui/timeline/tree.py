@@ -16,6 +16,7 @@ from lanescope.text import printable
 _UNFOLDED_STREAMS = 8
 _QUIET_SHARE = 0.02
 _MINOR_SHARE = 0.05
+_FEW_EVENTS = 3
 _MOST_FOLDED_EVENTS = 200_000
 
 
@@ -78,6 +79,7 @@ class LaneTree:
                 role = {LaneType.GPU: Role.GPU, LaneType.PROCESS: Role.PROCESS}.get(child.type, Role.EVENTS)
                 added = self._add(node, child, role)
                 added.is_minor = self._count(child, Track.WORK) < fullest * _MINOR_SHARE
+                added.starts_collapsed = self._is_bookkeeping(child)
                 self._fill(child, added)
         if quiet:
             group = self._attach(node, "quiet", Role.QUIET, f"{len(quiet):,} quiet streams")
@@ -135,6 +137,11 @@ class LaneTree:
             or bool(self._trace.rows_of(lane.id))
             or any(map(self._has_content, below))
         )
+
+    def _is_bookkeeping(self, lane: Lane) -> bool:
+        """Profilers note their own start and end in processes that never existed."""
+        is_made_up = lane.type == LaneType.PROCESS and not str(lane.number).isdigit()
+        return is_made_up and len(self._trace.cover_table) > 0 and self._count(lane) <= _FEW_EVENTS
 
     def _count(self, lane: Lane, track: Track | None = None) -> int:
         own = sum(row.hi - row.lo for row in self._trace.rows_of(lane.id, track))
