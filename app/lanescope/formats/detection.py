@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from lanescope.errors import LanescopeError
 from lanescope.formats import container
-from lanescope.formats.source import Source
+from lanescope.formats.source import HEAD_BYTES, Source
 
 
 class Format(StrEnum):
@@ -54,7 +54,7 @@ def format_of(source: Source) -> Format:
         if head.startswith(signature):
             return found
     text = head.decode(json.detect_encoding(head), "replace").lstrip()
-    if text.startswith(("[", "{")):
+    if text.startswith(("[", "{")) or (not text and len(head) >= HEAD_BYTES):
         is_rocprofv3 = re.match(r'\{\s*"rocprofiler-sdk-tool"', text)
         return Format.ROCPROFV3 if is_rocprofv3 else Format.CHROME
     if not text:

@@ -4,7 +4,7 @@ import os
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,6 +13,7 @@ from lanescope.folders import cache_folder
 from lanescope.progress import Progress
 
 BLOCK_BYTES = 2 << 20
+HEAD_BYTES = 1 << 16
 MAX_UNPACKED_BYTES = 500 * 10**9
 MAX_EXPANSION = 500
 """Real traces unpack to 10 to 50 times their size. It applies from `ANY_EXPANSION_BYTES` on."""
@@ -38,7 +39,7 @@ class Source:
         return self.size * (15 if self.is_gzip else 1)
 
     def head(self) -> bytes:
-        with closing(self.blocks(1 << 16)) as blocks:  # type: ignore[type-var]
+        with closing(self.blocks(HEAD_BYTES)) as blocks:  # type: ignore[type-var]
             return next(blocks, b"")
 
     def blocks(self, size: int | None = None) -> Iterator[bytes]:
@@ -49,12 +50,12 @@ class Source:
                 self.fraction = min(file.tell() / max(self.size, 1), 1.0)
                 yield block
 
-    @contextmanager
-    def as_plain_file(self, progress: Progress) -> Iterator[Path]:
+    def as_plain_file(self, progress: Progress) -> AbstractContextManager[Path]:
         """For formats that are not read from front to back."""
-        if not self.is_gzip:
-            yield self.path
-            return
+        return self.as_copy(progress) if self.is_gzip else nullcontext(self.path)
+
+    @contextmanager
+    def as_copy(self, progress: Progress) -> Iterator[Path]:
         with working_folder() as folder:
             with (folder / "unpacked").open("wb") as file:
                 for block in self.blocks():

@@ -38,6 +38,7 @@ from lanescope.model.trace import NONE
 Series = tuple[Scalar, Scalar, str]
 """A counter's pid, tid and name."""
 _DECODER = msgspec.json.Decoder(list[Event])
+_EMPTY = Event()
 
 
 @dataclass
@@ -67,7 +68,7 @@ def decode_part(text: bytes, *, last: bool = False) -> tuple[Part, Outcome]:
     def chosen(wanted: Shape) -> tuple[list[Event], np.ndarray]:
         return events[shape == wanted].tolist(), site[shape == wanted]
 
-    outcome.unreadable += sum(event.name is not None for event in chosen(Shape.NOTHING)[0])
+    outcome.unreadable += sum(event != _EMPTY for event in chosen(Shape.NOTHING)[0])
     spans, span_args = columns.timed(*chosen(Shape.SPAN))
     edges, edge_args = columns.timed(*chosen(Shape.EDGE))
     flows = columns.flows(

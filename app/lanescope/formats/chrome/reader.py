@@ -1,7 +1,9 @@
 """Reads a Chrome trace: the text around the events, then the events, then their meaning."""
 
 import re
-from contextlib import closing
+from contextlib import closing, suppress
+
+import msgspec
 
 from lanescope.errors import LanescopeError
 from lanescope.formats.chrome import own
@@ -10,6 +12,7 @@ from lanescope.formats.chrome.gathering import Gathered
 from lanescope.formats.chrome.header import Header
 from lanescope.formats.chrome.parts import decode_part
 from lanescope.formats.conventions import Tally
+from lanescope.formats.jsontext.records import REFUSALS
 from lanescope.formats.jsontext.stream import JsonStream, brackets_of
 from lanescope.formats.source import Source
 from lanescope.formats.workers import core_count
@@ -19,7 +22,9 @@ from lanescope.progress import Progress
 
 PARALLEL_BYTES = 32 << 20
 """Below this, starting processes costs more than it saves."""
-_OPENING = re.compile(rb"[\[{]")
+_CUT_EARLY = "it is cut short before its first event, or is not a trace"
+_OPENING = re.compile(rb"\S")
+_FIRST_LINE_BYTES = 1 << 16
 _EVENTS = re.compile(rb'"traceEvents"\s*:\s*\[')
 
 
@@ -34,8 +39,7 @@ def _fill(
     builder: TraceBuilder, tally: Tally, gathered: Gathered, source: Source, progress: Progress
 ) -> None:
     with closing(JsonStream(source, progress)) as stream:
-        opening = stream.skip_to(_OPENING)
-        is_object = opening is not None and opening[0] == b"{"
+        is_object = _opens_an_object(stream)
         members = stream.members(_text_before_events(stream) + b"}") if is_object else {}
         parallel = source.likely_bytes >= PARALLEL_BYTES and core_count() > 1
         with closing(stream.array(decode_part, b'"ph"', parallel=parallel)) as parts:
@@ -46,8 +50,11 @@ def _fill(
             members |= stream.members(after)
         elif after.strip(b" \t\r\n,;\0"):
             builder.warn("Ignored the text that follows the list of events.")
-        if not (is_object or any(site.ph for site in gathered.sites)) and stream.unreadable:
-            raise LanescopeError("it is JSON, but not a trace: nothing in its list is a trace event")
+        if not any(site.ph for site in gathered.sites):
+            if stream.cut_short:
+                raise LanescopeError(_CUT_EARLY)
+            if not is_object and (gathered.sites or stream.unreadable):
+                raise LanescopeError("it is JSON, but not a trace: nothing in its list is a trace event")
         stream.report(builder)
     header, spans = Header(members), gathered.finish_spans(progress)
     facts = header.get(own.KEY, own.Facts)
@@ -56,6 +63,21 @@ def _fill(
     else:
         Assembly(builder, tally, header, gathered, spans).run(progress)
     tally.report(builder)
+
+
+def _opens_an_object(stream: JsonStream) -> bool:
+    """Move past the first bracket. Events that come one to a line, with no list, are read as a list."""
+    opening = stream.skip_to(_OPENING)
+    if opening is None or opening[0] not in b"[{":
+        raise LanescopeError("it is not a trace: it starts with nothing but white space")
+    if opening[0] == b"[":
+        return False
+    start = stream.peek(_FIRST_LINE_BYTES)
+    with suppress(*REFUSALS):
+        if "ph" in msgspec.json.decode(b"{" + start.partition(b"\n")[0].rstrip(b"\r, ")):
+            stream.unread(b"{")
+            return False
+    return True
 
 
 def _text_before_events(stream: JsonStream) -> bytes:
@@ -69,5 +91,5 @@ def _text_before_events(stream: JsonStream) -> bytes:
         text += match[0]
     stream.members(bytes(text))
     if stream.cut_short:
-        raise LanescopeError("it is cut short before its first event, or is not a trace")
+        raise LanescopeError(_CUT_EARLY)
     raise LanescopeError("it is JSON, but not a trace: it has no traceEvents list")

@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
-from lanescope.formats.jsontext.repair import Fault, Hopeless, Incomplete, repair_record
+from lanescope.formats.jsontext.repair import Fault, Hopeless, Incomplete, may_end_in_a_name, repair_record
 
-BOUNDARY = re.compile(rb"\}[\s,]*(?=\{)")
+BOUNDARY = re.compile(rb'\}[\s,]*(?=\{\s*"[\w-]+"\s*:)')
 """Where one record may end and the next begin. Only decoding up to it shows that it does."""
 REFUSALS = (msgspec.MsgspecError, RecursionError, UnicodeDecodeError)
 _GAP = re.compile(rb"[\s,]*")
@@ -17,6 +17,10 @@ _STRETCH = 1 << 14
 _ESCAPED_STRING = re.compile('[\udc80-\udcff][^"]*')
 _TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
 _ANY_VALUE = msgspec.json.Decoder(msgspec.Raw)
+
+
+class _Cut(Exception):
+    """The text ends inside a record that is sound so far, so what looks like a boundary is part of it."""
 
 
 @dataclass
@@ -56,6 +60,9 @@ def decode_records(
             records += decoder.decode(b"[%s]" % record)
         except msgspec.MsgspecError:
             outcome.unreadable += 1
+        except _Cut:
+            outcome.rest = text[at:]
+            break
         except (Incomplete, Hopeless) as error:
             boundary = BOUNDARY.search(text, at)
             if not boundary or (isinstance(error, Incomplete) and not last):
@@ -82,12 +89,13 @@ def _one_record(text: bytes, at: int, faults: Counter[Fault], last: bool) -> tup
         return bytes(_ANY_VALUE.decode(view[at:])), len(text)
     except REFUSALS as error:
         complaint = str(error)
-    if "truncated" in complaint and not last:
-        raise Incomplete
+    if "truncated" in complaint:
+        raise _Cut
     if trailing := _TRAILING.search(complaint):
         end = at + int(trailing[1]) - 1
-        if text[end : end + 1] in (b",", b"]", b"{") and text[at:end].rstrip().endswith((b"}", b"l")):
+        is_whole = text[end : end + 1] in (b",", b"]", b"{") and text[at:end].rstrip().endswith((b"}", b"l"))
+        if is_whole and not may_end_in_a_name(text, at, end):
             return text[at:end], end
-    record, end, found = repair_record(text, at)
+    record, end, found = repair_record(text, at, last)
     faults.update(found)
     return record, end

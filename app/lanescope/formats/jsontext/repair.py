@@ -44,12 +44,13 @@ _AFTER_CLOSE = rb"\s*(?:[\]}{]|,\s*[\"\[\]{}\w-]|,?\s*\Z)"
 _END_IN_OBJECT = re.compile(rb'"(?=\s*(?:,\s*"[^"\n]*"\s*:|,?\s*\}' + _AFTER_CLOSE + rb"))")
 _END_IN_ARRAY = re.compile(rb'"(?=\s*(?:,\s*(?:["\[{\d-]|true|false|null)|,?\s*\]' + _AFTER_CLOSE + rb"))")
 _EVENT_KEY = rb'"(?:ph|cat|name|pid|tid|ts|dur|args|id|s|bp)"\s*:'
-_END_IN_EVENT = re.compile(rb'"(?=\s*(?:,\s*%s|\}\s*(?:,\s*\{\s*%s|\]|,?\s*\Z)))' % (_EVENT_KEY, _EVENT_KEY))
+_SURE_END = re.compile(rb'[\s,]*(?:\{\s*(?:%s|\}\s*\])|\]\s*(?:,\s*"\w+"\s*:|\}?\s*\Z)|\Z)' % _EVENT_KEY)
+_END_IN_EVENT = re.compile(rb'"(?=\s*(?:,\s*%s|\}%s))' % (_EVENT_KEY, _SURE_END.pattern))
 _END_OF_LINE = re.compile(rb'"(?=,?[ \t]*\r?\n|\s*\}\s*\}|\s*\Z)')
 _AFTER_RECORD = re.compile(rb"\s*(?:,\s*)*(?:[{\]]|\Z)")
 
 
-def repair_record(text: bytes, start: int) -> tuple[bytes, int, Counter[Fault]]:
+def repair_record(text: bytes, start: int, last: bool) -> tuple[bytes, int, Counter[Fault]]:
     """An array's element as valid JSON, where it ends, and what was wrong with it."""
     # A name that holds JSON of its own defeats the first reading, so the others trust fewer quotes.
     readings = (
@@ -57,6 +58,7 @@ def repair_record(text: bytes, start: int) -> tuple[bytes, int, Counter[Fault]]:
         (_END_IN_EVENT, _END_IN_OBJECT),
         (_END_IN_EVENT, _END_OF_LINE),
     )
+    doubtful = None
     for index, (outer, inner) in enumerate(readings):
         reader = _Reader(text, start, outer, inner)
         try:
@@ -64,17 +66,23 @@ def repair_record(text: bytes, start: int) -> tuple[bytes, int, Counter[Fault]]:
         except Hopeless:
             continue
         except Incomplete:
-            if index == 0:
+            if index == 0 or (doubtful and not last):
                 raise
             continue
         if _AFTER_RECORD.match(text, reader.at):
-            return value, reader.at, reader.faults
-    raise Hopeless
+            if not may_end_in_a_name(text, start, reader.at):
+                return value, reader.at, reader.faults
+            doubtful = doubtful or (value, reader.at, reader.faults)
+    if doubtful is None:
+        raise Hopeless
+    return doubtful
 
 
-def repair_value(text: bytes, start: int = 0) -> tuple[bytes, int, Counter[Fault]]:
-    reader = _Reader(text, start, _END_IN_OBJECT, _END_IN_OBJECT)
-    return reader.value(0, _END_IN_OBJECT), reader.at, reader.faults
+def may_end_in_a_name(text: bytes, start: int, end: int) -> bool:
+    """A name that holds `"}` seems to end its record, which then has no time and an odd sequel."""
+    record = text[start:end].rstrip()
+    is_timeless = b'"name"' in record and b'"ts"' not in record
+    return is_timeless and record[:-1].rstrip().endswith(b'"') and not _SURE_END.match(text, end)
 
 
 def repair_members(text: bytes) -> tuple[bytes, bool, Counter[Fault]]:

@@ -55,6 +55,13 @@ class JsonStream:
     def unread(self, text: bytes) -> None:
         self._held = text + self._held
 
+    def peek(self, size: int) -> bytes:
+        text = b""
+        while len(text) < size and (block := self.read()):
+            text += block
+        self.unread(text)
+        return text[:size]
+
     def skip_to(self, pattern: re.Pattern[bytes], passed: bytearray | None = None) -> re.Match[bytes] | None:
         """Move to just after the next match. `passed` gains the text before it."""
         text = b""

@@ -76,11 +76,16 @@ class Database:
             self._progress("Reading", done / len(firsts))
 
         def fetch(first: int) -> tuple[Table, dict[str, list[str]]] | None:
-            try:
-                return self._batch(table, first, columns, present, spellings)
-            except sqlite3.DatabaseError:
-                self.damaged.add(table)
-                return None
+            # Past a fault, halving finds the most rows that can still be read.
+            batch, readable, faulty, size = None, 0, BATCH_ROWS + 1, BATCH_ROWS
+            while size > readable:
+                try:
+                    batch, readable = self._batch(table, first, size, columns, present, spellings), size
+                except sqlite3.DatabaseError:
+                    self.damaged.add(table)
+                    faulty = size
+                size = (readable + faulty) // 2
+            return batch
 
         pool = ThreadPoolExecutor(core_count(), "lanescope-import")
         try:
@@ -110,14 +115,20 @@ class Database:
         return firsts
 
     def _batch(
-        self, table: str, first: int, columns: Sequence[str], present: set[str], texts: dict[str, str]
+        self,
+        table: str,
+        first: int,
+        size: int,
+        columns: Sequence[str],
+        present: set[str],
+        texts: dict[str, str],
     ) -> tuple[Table, dict[str, list[str]]]:
         """SQLite joins each column into one string, without the GIL, and NumPy splits it again."""
         absent = {column: MISSING if column in _TIMES else NONE for column in columns}
         stored = [column for column in columns if column in present]
         joined = [f'group_concat(ifnull("{column}" | 0, {absent[column]}))' for column in stored]
         joined += [f"group_concat(ifnull({sql}, ''), '{_SEPARATOR}')" for sql in texts.values()]
-        rows = f'FROM "{table}" WHERE rowid BETWEEN {first} AND {min(first + BATCH_ROWS, 2**63) - 1}'
+        rows = f'FROM "{table}" WHERE rowid BETWEEN {first} AND {min(first + size, 2**63) - 1}'
         with closing(self._connect()) as connection:
             count, *found = connection.execute(f"SELECT {', '.join(['count(*)', *joined])} {rows}").fetchone()
             batch = {name: np.fromstring(found[at], np.int64, sep=",") for at, name in enumerate(stored)}

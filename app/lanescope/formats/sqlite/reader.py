@@ -1,7 +1,10 @@
 """Opens a SQLite file, and reads it as the tool that its tables point to."""
 
+import os
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 from lanescope.errors import LanescopeError
 from lanescope.formats.source import Source
@@ -17,7 +20,11 @@ from lanescope.progress import Progress
 def read(source: Source, progress: Progress) -> Trace:
     builder = TraceBuilder()
     try:
-        with source.as_plain_file(progress) as path, closing(Database(path, progress)) as database:
+        with (
+            source.as_plain_file(progress) as plain,
+            _whole_pages(plain, progress) as path,
+            closing(Database(path, progress)) as database,
+        ):
             reader = _reader_for(database)(database, builder)
             reader.read()
     except sqlite3.Error as error:
@@ -32,6 +39,20 @@ def read(source: Source, progress: Progress) -> Trace:
     if database.damaged and not trace.event_count:
         raise LanescopeError(source.fault or "it is a SQLite file that is damaged or cut short")
     return trace
+
+
+@contextmanager
+def _whole_pages(path: Path, progress: Progress) -> Iterator[Path]:
+    """SQLite fills out a page that is cut with zeros, which would read as rows."""
+    source = Source(path)
+    field = int.from_bytes(source.head()[16:18], "big")
+    page_bytes = 1 << 16 if field <= 1 else field
+    if source.size < page_bytes or source.size % page_bytes == 0:
+        yield path
+        return
+    with source.as_copy(progress) as copy:
+        os.truncate(copy, source.size - source.size % page_bytes)
+        yield copy
 
 
 def _reader_for(database: Database) -> type[CuptiReader]:

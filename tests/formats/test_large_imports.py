@@ -1,0 +1,149 @@
+"""Worker processes, cancelling and the cache, on files that only count as large."""
+
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+
+from formats.samples import call, kernel, listed, span, text_of
+from lanescope.errors import Cancelled
+from lanescope.formats import reading, source, texts, workers
+from lanescope.formats.chrome import reader
+from lanescope.formats.jsontext import records
+from lanescope.formats.reading import read_trace
+from sketch import find
+
+STEPS = 400
+EXPECTED = [
+    event
+    for at in range(STEPS)
+    for event in (
+        ('say "hi"' if at == 200 else f"op{at}", at * 10000, None),
+        (f"launch{at}", at * 10000 + 1000, None),
+        ("k", at * 10000 + 2000, f"launch{at}"),
+    )
+]
+
+
+@pytest.fixture
+def path(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "BLOCK_BYTES", 9000)
+    monkeypatch.setattr(reading, "CACHED_BYTES", 0)
+    monkeypatch.setattr(texts, "_IN_MEMORY_BYTES", 100)
+    events = []
+    for at in range(STEPS):
+        # These look like events, so some pieces are cut in the wrong place.
+        events.append(span(f"op{at}", at * 10, 9, inner=[{"ph": at}] * 9))
+        events += [call(f"launch{at}", at * 10 + 1, 1, at), kernel("k", at * 10 + 2, 1, correlation=at)]
+    (path := tmp_path / "big.json").write_bytes(text_of(events).replace(b"op200", b'say "hi"'))
+    return path
+
+
+@pytest.fixture
+def parallel(monkeypatch):
+    monkeypatch.setattr(reader, "PARALLEL_BYTES", 0)
+    for module in (reader, workers):
+        monkeypatch.setattr(module, "core_count", lambda: 2)
+
+
+def cache_files():
+    return sorted(path for path in Path(os.environ["LANESCOPE_CACHE_DIR"]).rglob("*") if path.is_file())
+
+
+def is_imported(path):
+    stages = set()
+    trace = read_trace(path, lambda stage, _: stages.add(stage))
+    assert listed(trace, "start_ns") == [event[1:2] for event in EXPECTED]
+    assert trace.args_of(find(trace, "op399")) == {"inner": [{"ph": 399}] * 9}
+    return "Reading" in stages
+
+
+def test_workers_give_the_same_trace_from_any_thread(path, parallel):
+    with ThreadPoolExecutor() as pool:
+        assert listed(pool.submit(read_trace, path).result(), "name", "start_ns", "launch") == EXPECTED
+
+
+def test_an_import_survives_its_workers(path, parallel):
+    before, ended = psutil.Process().children(), []
+
+    def end_workers(stage, fraction):
+        if fraction > 0.5 and not ended:
+            ended.extend(child for child in psutil.Process().children() if child not in before)
+            for child in ended:
+                child.kill()
+
+    assert listed(read_trace(path, end_workers), "name", "start_ns", "launch") == EXPECTED
+    assert len(ended) == 2
+
+
+def test_a_script_needs_no_main_guard(path):
+    (script := path.with_name("script.py")).write_text(
+        "import lanescope\n"
+        "from lanescope.formats.chrome import reader\n"
+        "reader.PARALLEL_BYTES = 0\n"
+        f"print(len(lanescope.open({str(path)!r}).events()))\n"
+    )
+    assert subprocess.check_output([sys.executable, script], text=True) == f"{len(EXPECTED)}\n"
+
+
+def test_only_the_faulty_event_is_repaired(path, monkeypatch):
+    repaired, repair = [], records.repair_record
+    monkeypatch.setattr(source, "BLOCK_BYTES", 1 << 21)
+    monkeypatch.setattr(records, "repair_record", lambda *given: repaired.append(1) or repair(*given))
+    read_trace(path)
+    assert len(repaired) == 1
+
+
+@pytest.mark.parametrize("when", ["Reading", "Placing", "Sorting", "Caching"])
+def test_cancelling_leaves_nothing_behind(path, parallel, when):
+    def cancel(stage, fraction):
+        if stage == when and fraction > 0.1:
+            raise Cancelled
+
+    before = psutil.Process().children(), threading.active_count()
+    with pytest.raises(Cancelled):
+        read_trace(path, cancel)
+    assert (psutil.Process().children(), threading.active_count(), cache_files()) == (*before, [])
+
+
+def test_the_second_open_comes_from_the_cache(path):
+    assert [is_imported(path), is_imported(path)] == [True, False]
+    assert "Repaired" in read_trace(path).warnings[0]
+
+
+def test_a_change_is_seen_whatever_the_size_and_time(path):
+    read_trace(path)
+    status = path.stat()
+    path.write_bytes(path.read_bytes().replace(b"op123", b"OP123"))
+    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert ("OP123",) in listed(read_trace(path), "name")
+    assert len(cache_files()) == 1
+
+
+def test_a_damaged_entry_is_imported_again(path):
+    read_trace(path)
+    (entry,) = cache_files()
+    entry.write_bytes(entry.read_bytes().replace(b"op399", b"op398"))
+    assert [is_imported(path), is_imported(path)] == [True, False]
+
+
+def test_the_least_recently_used_entry_goes_first(path, monkeypatch):
+    second, third = (path.with_name(name) for name in "bc")
+    for copy in (second, third):
+        copy.write_bytes(path.read_bytes())
+    read_trace(path)
+    monkeypatch.setenv("LANESCOPE_CACHE_GB", str(2.5 * cache_files()[0].stat().st_size / 1e9))
+    opened = [second, path, third, path, second]
+    assert [is_imported(each) for each in opened] == [True, False, True, False, True]
+    assert len(cache_files()) == 2
+
+
+@pytest.mark.parametrize("variable", ["LANESCOPE_CACHE_GB", "LANESCOPE_CACHE_DIR"])
+def test_an_import_needs_no_cache(path, monkeypatch, variable):
+    monkeypatch.setenv(variable, "0" if variable.endswith("GB") else str(path / "under a file"))
+    assert [is_imported(path), is_imported(path)] == [True, True]
