@@ -120,7 +120,7 @@ class MainWindow(QMainWindow):
         toolbar.addWidget(self.search)
         self.addToolBar(toolbar)
         if not self.restoreGeometry(self.settings.get_bytes("geometry")):
-            room = self.screen().availableSize()
+            room = self.screen().availableSize() * 0.92
             self.resize(min(_FIRST_SIZE[0], room.width()), min(_FIRST_SIZE[1], room.height()))
         self.docks.reset()
         self.restoreState(self.settings.get_bytes("docks"))

@@ -80,7 +80,7 @@ class SearchBar(QWidget):
 
     def _show(self, matches: np.ndarray) -> None:
         self._matches = matches
-        self._state.set_marks(matches)
+        self._state.set_marks(matches if len(matches) else None)
         self.count.setText(count_text(len(matches), "match", "matches"))
         if self._wanted_step:
             self.advance(self._wanted_step)

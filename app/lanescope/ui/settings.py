@@ -1,4 +1,4 @@
-"""What the window remembers between runs. The file's keys are listed in docs/window.md."""
+"""What the window remembers between runs."""
 
 import json
 from pathlib import Path

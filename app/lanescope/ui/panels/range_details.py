@@ -192,9 +192,8 @@ class RangeDetails(Panel):
             self.table.set_hint("Sorting…")
         elif self.state.range is not None:
             start_ns, end_ns = self.state.range
-            self.summary.setText(
-                f"{count_text(len(listing.ids), 'event')} in {exact_time(end_ns - start_ns)} from {exact_time(start_ns)}"
-            )
+            count, length = count_text(len(listing.ids), "event"), exact_time(end_ns - start_ns)
+            self.summary.setText(f"{count} in {length} from {exact_time(start_ns)}")
             self.table.set_hint(
                 "No such events on the visible lanes. Widen the range, or change Items to Show."
             )

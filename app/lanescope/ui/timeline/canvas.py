@@ -235,7 +235,8 @@ class Canvas(QWidget):
         geometry, scale = self.placement, self.devicePixelRatioF()
         key = (geometry.layout, geometry.scroll, geometry.height, geometry.gutter, scale)
         if self._gutter_image is None or self._gutter_image[0] != key:
-            image = QPixmap(round(geometry.gutter * scale), round(geometry.height * scale))
+            image = QPixmap(round(geometry.gutter * scale), round((geometry.height + 1) * scale))
+            image.fill(color(self.state.theme.window))
             image.setDevicePixelRatio(scale)
             with QPainter(image) as painter:
                 paint_gutter(painter, geometry, self.state, self._font, self._small)

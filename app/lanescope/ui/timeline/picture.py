@@ -54,6 +54,10 @@ class Picture:
                 self._images.append((image, top, bottom - top))
 
     def paint(self, painter: QPainter, geometry: Geometry) -> None:
+        # At a fractional scale the widget may end a device pixel later than rounding says.
+        backdrop = color(self._state.theme.canvas)
+        painter.fillRect(geometry.gutter, geometry.height - 1, geometry.width, 2, backdrop)
+        painter.fillRect(geometry.width - 1, 0, 2, geometry.height, backdrop)
         for image, top, height in self._images:
             source = QRectF(0, round(_SLACK * self._scale), image.width(), round(height * self._scale))
             painter.drawImage(QPointF(geometry.gutter, top), image, source)

@@ -17,7 +17,7 @@ FULL = SHADES - 1
 FAINTEST_BAR = 22
 """The shade of a bar far thinner than its pixel, which must still be seen."""
 CROWDED_IDLE = 10
-DIMMED = 5
+DIMMED = 7
 _SEAM = 14
 _LABEL_WIDTH = 30
 GPU_PARTS = (
