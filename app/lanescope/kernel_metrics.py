@@ -98,7 +98,7 @@ def find_ncu() -> str | None:
     homes = (os.environ.get(name) for name in ("CUDA_HOME", "CUDA_PATH"))
     places = [Path(home, "bin", "ncu") for home in homes if home]
     places += [place for pattern in _USUAL_PLACES for place in sorted(Path("/").glob(pattern), reverse=True)]
-    return next(filter(None, map(shutil.which, ("ncu", *places))), None)
+    return next(filter(None, (shutil.which(str(place)) for place in ("ncu", *places))), None)
 
 
 def _read(path: Path) -> tuple[list[Sample], list[str]]:

@@ -1,7 +1,6 @@
 """`lanescope.time`: a program's wall, CPU and GPU time."""
 
 import os
-import resource
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -65,9 +64,10 @@ def measure(
 
 def _run_once(command: list[str], stdout: int | None) -> tuple[dict[str, int], list[str]]:
     with tempfile.TemporaryDirectory(prefix="time-", dir=cache_folder()) as folder:
-        cpu_before = _children_cpu_ns()
         try:
-            with Session(command, Path(folder, "run.lanes"), Options(), False, stdout) as session:
+            session = Session(command, Path(folder, "run.lanes"), Options(), False, stdout)
+            cpu_before = _children_cpu_ns()
+            with session:
                 session.record()
                 status, cpu_ns = session.wait(), _children_cpu_ns() - cpu_before
         except CaptureError as error:
@@ -81,6 +81,8 @@ def _run_once(command: list[str], stdout: int | None) -> tuple[dict[str, int], l
 
 
 def _children_cpu_ns() -> int:
+    import resource  # Windows lacks it, and is turned away by the session.
+
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return round((usage.ru_utime + usage.ru_stime) * 1e6) * 1000
 

@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -161,6 +162,23 @@ def test_a_trace_without_gpu_work_has_empty_answers(has_range):
     assert not len(explain(trace)) and steady_state(trace) is None
 
 
+def test_ranges_that_were_timed_with_events_have_gpu_time():
+    def captured(gpu_ns):
+        sketch = Sketch()
+        sketch.range("host only", 0, 5)
+        for start in (1000, 2000, 3000):
+            sketch.range("step", start, start + 10)
+            sketch.event(Kind.GPU_RANGE, sketch.stream(), "step", start + 5, start + 5 + gpu_ns)
+        return sketch.finish()
+
+    assert {row["name"]: row["gpu_ns"] for row in rows(captured(100), "ranges")} == {
+        "step": 300,
+        "host only": None,
+    }
+    top = diff(captured(100), captured(200)).to_pylist()[0]
+    assert (top["kind"], top["verdict"], top["change_ns"]) == ("gpu_range", "slower", 300)
+
+
 def totals(idle_rows):
     found = Counter()
     for row in idle_rows:
@@ -234,7 +252,7 @@ def test_the_critical_path_follows_waits_and_leaves_out_what_had_slack():
 def test_the_steady_state_leaves_out_set_up_and_a_slow_first_step():
     sketch, starts = Sketch(), [1000, 1500, 1600, 1700, 1800, 1900]
     sketch.kernel("set up", 10, 20, key=sketch.call("cudaLaunchKernel", 0, 5))
-    for number, (start, end) in enumerate(zip(starts, starts[1:], strict=False)):
+    for number, (start, end) in enumerate(pairwise(starts)):
         sketch.range(f"step {number}", start, start + 20)
         sketch.kernel("work", start + 10, end - 1, key=sketch.call("cudaLaunchKernel", start, start + 5))
     assert steady_state(sketch.finish()) == (1500, 1899)

@@ -104,8 +104,8 @@ def _sources(work: Work, calls: np.ndarray, lanes: np.ndarray) -> np.ndarray:
     owners = {trace.lanes[stream].process for stream in work.streams}
     sources = np.full(len(calls), NONE, np.int32)
     for lane in distinct(lanes).tolist():
-        process, host = trace.lanes[lane].parent, trace.lanes.ancestor(lane, LaneType.HOST)
-        sources[lanes == lane] = process if process in owners else host.id if host else lane
+        process, host = (trace.lanes.ancestor(lane, level) for level in (LaneType.PROCESS, LaneType.HOST))
+        sources[lanes == lane] = process.id if process and process.id in owners else host.id if host else lane
     waits = trace.waits[(trace.waits["waiter"] == NONE) & (trace.waits["source"] != NONE)]
     waits = waits[np.isin(waits["call"], calls, kind="table")]
     sources[calls.searchsorted(waits["call"])] = waits["source"]

@@ -2,6 +2,8 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +13,7 @@ from lanescope.analysis.groups import Groups
 from lanescope.analysis.listing import arrow_strings, make_query
 from lanescope.analysis.naming import families
 from lanescope.analysis.steady import find_steps
-from lanescope.analysis.summaries import events_of
+from lanescope.analysis.summaries import events_of, timed_ranges
 from lanescope.model.lanes import LaneType
 from lanescope.model.trace import Trace
 from lanescope.text import short_name
@@ -31,10 +33,11 @@ class _Noise(NamedTuple):
     spread: float
 
 
-_KINDS = {
-    "kernel": ("kernels", _Noise(0.01, 0.01)),
-    "copy": ("copies", _Noise(0.05, 0.05)),
-    "range": ("ranges", _Noise(0.05, 0.10)),
+_KINDS: dict[str, tuple[Callable[..., np.ndarray], _Noise]] = {
+    "kernel": (partial(events_of, report="kernels"), _Noise(0.01, 0.01)),
+    "copy": (partial(events_of, report="copies"), _Noise(0.05, 0.05)),
+    "range": (partial(events_of, report="ranges"), _Noise(0.05, 0.10)),
+    "gpu_range": (timed_ranges, _Noise(0.05, 0.05)),
 }
 _SIDES = ("before", "after")
 _SCHEMA = pa.schema(
@@ -72,9 +75,9 @@ def diff(
 ) -> pa.Table:
     """Kernels, copies and ranges by name, the largest change first. Each side's place is its first call."""
     rows = []
-    for kind, (report, noise) in _KINDS.items():
+    for kind, (find, noise) in _KINDS.items():
         old, new = (
-            _sides(trace, report, events_of(trace, report, make_query(trace, *span, kinds, name, lane)))
+            _sides(trace, kind, find(trace, query=make_query(trace, *span, kinds, name, lane)))
             for trace, span in ((before, before_range), (after, after_range))
         )
         rows += [_row(kind, key, old.get(key, _Side()), new.get(key, _Side()), noise) for key in old | new]
@@ -129,7 +132,7 @@ def regressions(changes: pa.Table, limit: float, step: dict[str, Any] | None = N
         if row["verdict"] == "slower" and (row["change_share"] or 0) > limit
     ]
     # New and renamed kernels have nothing to be compared with, except as a whole.
-    work = [row for row in rows if row["kind"] != "range"]
+    work = [row for row in rows if not row["kind"].endswith("range")]
     whole = sum(row["before_total_ns"] for row in work)
     grown = sum(row["change_ns"] for row in work if row["verdict"] != "noise")
     if whole and grown > whole * limit:
@@ -139,9 +142,9 @@ def regressions(changes: pa.Table, limit: float, step: dict[str, Any] | None = N
     return found
 
 
-def _sides(trace: Trace, report: str, ids: np.ndarray) -> dict[str, _Side]:
+def _sides(trace: Trace, kind: str, ids: np.ndarray) -> dict[str, _Side]:
     events, keys, names = trace.events, trace.events.name[ids], arrow_strings(trace.names)
-    if report == "ranges":
+    if kind.endswith("range"):
         keys, names = families(trace).of_name[keys], families(trace).names
     groups = Groups(keys.astype(np.intp), events.end[ids] - events.start[ids])
     first = ids[Groups(groups.keys, trace.duration_ns - events.start[ids]).longest]

@@ -9,7 +9,7 @@ from lanescope.analysis.groups import Groups
 from lanescope.analysis.listing import arrow_strings
 from lanescope.analysis.scope import Report, ratios, window_of
 from lanescope.model.covers import communication_names
-from lanescope.model.kinds import Kind, Track
+from lanescope.model.kinds import GPU_WORK, Kind, Track
 from lanescope.model.query import Query
 from lanescope.model.strings import Strings
 from lanescope.model.trace import NONE, Trace
@@ -26,6 +26,14 @@ KINDS = {
 def events_of(trace: Trace, report: str, query: Query) -> np.ndarray:
     kinds = [kind for kind in KINDS[report] if query.kinds is None or kind in query.kinds]
     return replace(query, kinds=kinds).ids(trace)
+
+
+def timed_ranges(trace: Trace, query: Query) -> np.ndarray:
+    """The ranges that were timed on streams, where they are all that a trace knows of its GPUs."""
+    is_wanted = query.kinds is None or Kind.RANGE in query.kinds or Kind.GPU_RANGE in query.kinds
+    if not is_wanted or not trace.counts["gpu_range"] or trace.rows_with(GPU_WORK):
+        return np.empty(0, np.int32)
+    return replace(query, kinds=[Kind.GPU_RANGE]).ids(trace)
 
 
 def kernels_report(trace: Trace, query: Query) -> Report:
@@ -77,6 +85,14 @@ def ranges_report(trace: Trace, query: Query) -> Report:
         "Total is time on the CPU thread. GPU runs from the first start to the last end of the work that a "
         "range launched. Until done runs from a range's start until both it and that work have ended.",
     ]
+    if len(timed := timed_ranges(trace, query)):
+        names, totals = trace.events.name[timed], np.zeros(len(trace.names), np.int64)
+        np.add.at(totals, names, trace.events.end[timed] - trace.events.start[timed])
+        more = {
+            "gpu_ns": pa.array(totals[groups.key], mask=~np.isin(groups.key, names)),
+            "until_done_ns": pa.nulls(len(groups.key), pa.int64()),
+        }
+        notes[1] = "Total is time on the CPU thread. GPU is the time between a range's events on its stream."
     return Report(_table(trace, ids, groups, more), notes)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import pyarrow as pa
 
@@ -34,7 +35,7 @@ def explain(
             alike.setdefault((rule.name, scene.phase, finding.subject), []).append(
                 (finding, rule, scene.title)
             )
-    rows = []
+    rows: list[dict[str, Any]] = []
     for (_, phase, _), found in alike.items():
         # GPUs run side by side, so the time at stake is the worst one's, and not their sum.
         finding, rule, gpu = max(found, key=lambda item: item[0].cost_ns)

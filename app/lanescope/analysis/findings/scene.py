@@ -108,7 +108,7 @@ class Scene:
         frees = names_matching(self.trace, "Free")[self.trace.events.name[pieces.event]][
             pieces.start.argsort()
         ]
-        return self.phase == STEADY or np.count_nonzero(frees[:-1] & ~frees[1:]) >= 2 * FEWEST_CALLS
+        return self.phase == STEADY or int(np.sum(frees[:-1] & ~frees[1:])) >= 2 * FEWEST_CALLS
 
 
 class Rule(NamedTuple):
