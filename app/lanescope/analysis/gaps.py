@@ -1,5 +1,6 @@
 """Finds a GPU's idle gaps, and gives every nanosecond of them to a cause."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -20,11 +21,11 @@ class Gaps(NamedTuple):
     end: np.ndarray
     following: np.ndarray
     """The piece of `Work` that ends each gap, or NONE after the last."""
-    pieces: Pieces
-    """They cover the gaps exactly, in no order."""
+    final: int
+    """The piece that starts last."""
 
-    def gap_of(self, pieces: Pieces) -> np.ndarray:
-        return self.start.searchsorted(pieces.start, "right") - 1
+    def some(self, part: slice) -> "Gaps":
+        return Gaps(self.start[part], self.end[part], self.following[part], self.final)
 
 
 def find_gaps(work: Work, gpu: int, window: Window) -> Gaps:
@@ -33,19 +34,18 @@ def find_gaps(work: Work, gpu: int, window: Window) -> Gaps:
     start = np.maximum(np.append(window.start, np.maximum.accumulate(work.end[order])), window.start)
     end = np.minimum(np.append(work.start[order], window.end), window.end)
     at = np.flatnonzero(end > start)
-    start, end, following = start[at], end[at], np.append(order, NONE)[at]
+    return Gaps(start[at], end[at], np.append(order, NONE)[at], order[-1])
 
-    # A few thousand gaps at a time stay in the processor's cache.
-    parts = []
-    for lo in range(0, len(at), _BLOCK):
+
+def pieces_of(work: Work, gaps: Gaps) -> Iterator[tuple[slice, Pieces]]:
+    """Blocks of gaps that fit the processor's cache, each with the pieces that cover it, in no order."""
+    for lo in range(0, len(gaps.start), _BLOCK):
         block = slice(lo, lo + _BLOCK)
-        parts += _causes(work, start[block], end[block], following[block], order[-1])
-    return Gaps(start, end, following, Pieces.joined(parts))
+        yield block, Pieces.joined(_causes(work, gaps.some(block)))
 
 
-def _causes(
-    work: Work, start: np.ndarray, end: np.ndarray, following: np.ndarray, final: int
-) -> list[Pieces]:
+def _causes(work: Work, gaps: Gaps) -> list[Pieces]:
+    start, end, following, final = gaps
     # After the last work there is no launch to wait for, so the last launcher answers for the gap.
     last = following == NONE
     piece = np.where(last, final, following)

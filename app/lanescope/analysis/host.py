@@ -54,15 +54,21 @@ class Pieces(NamedTuple):
     ) -> "Pieces":
         """Leaves out the empty stretches."""
         kept = np.flatnonzero(end > start)
-        causes, events = (np.broadcast_to(column, len(start))[kept] for column in (cause, event))
-        return cls(start[kept], end[kept], causes.astype(np.uint8), events.astype(np.int32))
+        causes, events = (
+            np.full(len(kept), column, dtype) if isinstance(column, int) else column[kept].astype(dtype)
+            for column, dtype in ((cause, np.uint8), (event, np.int32))
+        )
+        return cls(start[kept], end[kept], causes, events)
 
     @classmethod
     def joined(cls, parts: Sequence["Pieces"]) -> "Pieces":
-        return cls(*map(np.concatenate, zip(cls.of(*intervals.NOTHING, Cause.HOST), *parts, strict=True)))
+        return cls(*map(np.concatenate, zip(_NO_PIECES, *parts, strict=True)))
 
     def where(self, chosen: np.ndarray) -> "Pieces":
         return Pieces(*(column[chosen] for column in self))
+
+
+_NO_PIECES = Pieces.of(*intervals.NOTHING, Cause.HOST)
 
 
 @remembered
@@ -181,7 +187,7 @@ def _ids(trace: Trace, row: Row, stretches: Intervals) -> np.ndarray:
 def _cut(trace: Trace, stretches: Intervals, ids: np.ndarray, cause: Cause) -> tuple[Pieces, Intervals]:
     """The parts of the stretches that the events cover, and the parts that are left."""
     if not len(ids) or not len(stretches.start):
-        return Pieces.joined([]), stretches
+        return _NO_PIECES, stretches
     start, end = trace.events.start[ids], trace.events.end[ids]
     if len(ids) < len(stretches.start):
         event, stretch = _overlaps(Intervals(start, end), stretches)

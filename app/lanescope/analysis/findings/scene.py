@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lanescope.analysis.gaps import Gaps, find_gaps
+from lanescope.analysis.gaps import Gaps, find_gaps, pieces_of
 from lanescope.analysis.gpus import busy_ns
 from lanescope.analysis.groups import distinct
 from lanescope.analysis.host import Cause, Pieces
@@ -46,7 +46,7 @@ class Scene:
     phase: str
     window: Window
     gaps: Gaps
-    """Those whose middle is in the phase, and that more work follows. Ask `pieces` for their pieces."""
+    """Those whose middle is in the phase, and that more work follows."""
     least_cost_ns: int
     binary: bool
 
@@ -73,20 +73,29 @@ class Scene:
         ids = Query(*self.window, kinds=[Kind.COPY], lanes=self.streams).ids(self.trace)
         return ids[self.trace.events.start[ids] >= self.window.start]
 
+    @cached_property
+    def _by_cause(self) -> dict[Cause, list[tuple[Pieces, np.ndarray]]]:
+        found: dict[Cause, list[tuple[Pieces, np.ndarray]]] = {cause: [] for cause in Cause}
+        for block, pieces in pieces_of(self.work, self.gaps):
+            for cause in np.flatnonzero(np.bincount(pieces.cause)).tolist():
+                if cause != Cause.LAUNCH_LATENCY:
+                    own = pieces.where(np.flatnonzero(pieces.cause == cause))
+                    gap = self.gaps.start[block].searchsorted(own.start, "right") + block.start - 1
+                    found[Cause(cause)].append((own, gap))
+        return found
+
     def pieces(self, *causes: Cause) -> tuple[Pieces, np.ndarray]:
-        """The idle pieces with these causes, and the gap of each."""
-        gaps = self.gaps
-        first, last = (gaps.start[0], gaps.end[-1]) if len(gaps.start) else (0, 0)
-        chosen = np.concatenate([np.flatnonzero(gaps.pieces.cause == np.uint8(cause)) for cause in causes])
-        start = gaps.pieces.start[chosen]
-        pieces = gaps.pieces.where(chosen[(start >= first) & (start < last)])
-        return pieces, gaps.gap_of(pieces)
+        """The idle pieces with these causes, and the gap of each. Those of launch latency are not kept."""
+        parts = [part for cause in causes for part in self._by_cause[cause]]
+        gaps = np.concatenate([np.empty(0, np.intp), *(gap for _, gap in parts)])
+        return Pieces.joined([pieces for pieces, _ in parts]), gaps
 
     def time_in(self, *causes: Cause) -> np.ndarray:
         """For each gap, how much of it has these causes."""
-        pieces, gap = self.pieces(*causes)
         totals = np.zeros(len(self.gaps.start), np.int64)
-        np.add.at(totals, gap, pieces.end - pieces.start)
+        for cause in causes:
+            for pieces, gap in self._by_cause[cause]:
+                np.add.at(totals, gap, pieces.end - pieces.start)
         return totals
 
     @cached_property
@@ -138,8 +147,7 @@ def scenes(trace: Trace, window: Window, binary: bool) -> Iterator[Scene]:
             if part.length > 0:
                 basis = part.length if phase == STEADY else busy
                 least = max(_LEAST_COST_NS, int(basis * _LEAST_COST_SHARE))
-                own = slice(*middles.searchsorted(part))
-                some = Gaps(gaps.start[own], gaps.end[own], gaps.following[own], gaps.pieces)
+                some = gaps.some(slice(*middles.searchsorted(part)))
                 yield Scene(work, gpu.id, phase, part, some, least, binary)
 
 
