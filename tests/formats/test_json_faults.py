@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import Raw
 
-from formats.samples import EPOCH_US, kernel, listed, read, span, text_of
+from formats.samples import EPOCH_US, kernel, listed, naming, read, span, text_of
 from lanescope.errors import LanescopeError
 from lanescope.formats import source
 from lanescope.formats.columns import MISSING
@@ -82,6 +82,21 @@ def test_random_unescaped_names_cost_no_event(tmp_path):
         for name in names:
             text = text.replace(b"@", name.encode(), 1)
         assert listed(read(tmp_path, text)) == [(name, at * 1000, 1000) for at, name in enumerate(names)]
+
+
+def test_sound_events_beside_a_repair_are_left_alone(tmp_path):
+    rng = random.Random(4)
+    for _ in range(30):
+        events = [
+            naming("thread", "main", 1, 1),
+            *(span(f"op{at}", at, 1) | {"cname": "good"} for at in range(4)),
+        ]
+        events = [dict(rng.sample(list(event.items()), len(event))) for event in rng.sample(events, 5)]
+        events.insert(rng.randrange(6), span("@", 9, 1))
+        trace = read(tmp_path, text_of(events).replace(b"@", b'a "b"'))
+        assert listed(trace, "name", "lane") == [
+            (name, "main [1]") for name in ("op0", "op1", "op2", "op3", 'a "b"')
+        ]
 
 
 def test_faults_in_arguments_and_the_header_are_repaired(tmp_path):

@@ -73,11 +73,24 @@ def test_json_is_strict_and_nests_on_every_thread(tmp_path, seed):
     ]
 
 
+@pytest.mark.parametrize("number", [int, float, str])
+def test_json_that_another_tool_has_spelled_again_is_the_same(tmp_path, number):
+    write_trace(trace := jumble(0), path := tmp_path / "out.json")
+    whole = json.loads(path.read_bytes(), parse_float=str)
+    whole["traceEvents"] = [
+        dict(reversed(event.items())) | {"lanescope": [*map(number, event.get("lanescope", [0] * 3))]}
+        for event in whole["traceEvents"]
+    ]
+    assert listed(read(tmp_path, json.dumps(whole).encode()), *KEYS) == listed(trace, *KEYS)
+
+
 def test_json_that_another_tool_has_changed_still_opens(tmp_path):
     write_trace(read(tmp_path, [kernel("a", 1, 2)]), path := tmp_path / "out.json")
     changed = json.loads(path.read_bytes())
     changed["traceEvents"].append(kernel("b", 5, 1, stream=99, grid=[1, 1, 1]))
-    assert listed(read(tmp_path, json.dumps(changed).encode())) == [("a", 0, 2000), ("b", 5000, 1000)]
+    trace = read(tmp_path, json.dumps(changed).encode())
+    assert listed(trace) == [("a", 0, 2000), ("b", 5000, 1000)]
+    assert "was changed" in trace.warnings[0]
 
 
 @pytest.mark.parametrize("extension", EXTENSIONS)

@@ -19,7 +19,7 @@ class Header:
     def get(self, key: str, shape: type[Value]) -> Value | None:
         """None where the member is absent or of another shape."""
         try:
-            return msgspec.json.decode(self._members.get(key, b""), type=shape, strict=shape is not int)
+            return msgspec.json.decode(self._members.get(key, b""), type=shape, strict=False)
         except REFUSALS:
             return None
 

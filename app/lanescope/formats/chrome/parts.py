@@ -37,7 +37,7 @@ from lanescope.model.trace import NONE
 
 Series = tuple[Scalar, Scalar, str]
 """A counter's pid, tid and name."""
-_DECODER = msgspec.json.Decoder(list[Event])
+_DECODER = msgspec.json.Decoder(list[Event], strict=False)
 _EMPTY = Event()
 
 

@@ -61,6 +61,8 @@ def _fill(
     if facts and facts.fit(gathered):
         own.restore(builder, tally, facts, gathered, spans)
     else:
+        if own.KEY in header:
+            builder.warn("The file was changed after Lanescope wrote it, so its lanes may differ.")
         Assembly(builder, tally, header, gathered, spans).run(progress)
     tally.report(builder)
 

@@ -47,6 +47,7 @@ _EVENT_KEY = rb'"(?:ph|cat|name|pid|tid|ts|dur|args|id|s|bp)"\s*:'
 _SURE_END = re.compile(rb'[\s,]*(?:\{\s*(?:%s|\}\s*\])|\]\s*(?:,\s*"\w+"\s*:|\}?\s*\Z)|\Z)' % _EVENT_KEY)
 _END_IN_EVENT = re.compile(rb'"(?=\s*(?:,\s*%s|\}%s))' % (_EVENT_KEY, _SURE_END.pattern))
 _END_OF_LINE = re.compile(rb'"(?=,?[ \t]*\r?\n|\s*\}\s*\}|\s*\Z)')
+_NEEDS_NO_MORE = re.compile(rb'"ts"|"ph"\s*:\s*"M"')
 _AFTER_RECORD = re.compile(rb"\s*(?:,\s*)*(?:[{\]]|\Z)")
 
 
@@ -81,7 +82,7 @@ def repair_record(text: bytes, start: int, last: bool) -> tuple[bytes, int, Coun
 def may_end_in_a_name(text: bytes, start: int, end: int) -> bool:
     """A name that holds `"}` seems to end its record, which then has no time and an odd sequel."""
     record = text[start:end].rstrip()
-    is_timeless = b'"name"' in record and b'"ts"' not in record
+    is_timeless = b'"name"' in record and not _NEEDS_NO_MORE.search(record)
     return is_timeless and record[:-1].rstrip().endswith(b'"') and not _SURE_END.match(text, end)
 
 
