@@ -7,7 +7,7 @@ CHUNKS, SIDE, ROUNDS = 12, 2048, 4
 
 def main() -> None:
     import cupy
-    import cupyx
+    import cupyx  # type: ignore[import-not-found, unused-ignore]
     import nvtx
 
     def process(chunk: int, stream: Any) -> None:

@@ -66,7 +66,7 @@ class Signals:
         for number, handler in self._replaced.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
-    def wait(self, seconds: float, target: psutil.Popen) -> int | None:
+    def wait(self, seconds: float, target: psutil.Process) -> int | None:
         """Waits for a signal, and passes it on unless it is `pause` or `resume`."""
         if self._caught:
             number, from_terminal = self._caught.popleft(), False
@@ -85,7 +85,7 @@ class Signals:
         self._caught.append(number)
 
 
-def _pass_on(number: int, target: psutil.Popen) -> None:
+def _pass_on(number: int, target: psutil.Process) -> None:
     receivers = [target]
     with suppress(psutil.Error):
         if number == signal.SIGINT:

@@ -54,7 +54,8 @@ class Options:
     def from_dict(cls, fields: dict[str, Any]) -> "Options":
         """The reverse of `dataclasses.asdict`."""
         chosen = fields["capture_range"] and CaptureRange(**fields["capture_range"])
-        return cls(**fields | {"apis": Apis(fields["apis"]), "capture_range": chosen})
+        typed: dict[str, Any] = {"apis": Apis(fields["apis"]), "capture_range": chosen}
+        return cls(**fields | typed)
 
     def __post_init__(self) -> None:
         if self.delay_ns < 0:

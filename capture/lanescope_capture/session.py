@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+import subprocess
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -132,7 +133,7 @@ class Session:
     def _start_target(self) -> None:
         began = time.time_ns()
         try:
-            self._target = psutil.Popen(
+            self._child = subprocess.Popen(
                 self._command, env=self._environment, stdout=self._stdout, close_fds=False
             )
         except (OSError, ValueError) as error:
@@ -142,6 +143,7 @@ class Session:
                 else getattr(error, "strerror", error)
             )
             raise CaptureError(f"cannot run {self._command[0]}: {cause}") from error
+        self._target = psutil.Process(self._child.pid)
         self._journal.write(Type.PROCESS, start=began, where=self._target.pid)
         threading.Thread(target=self._reap, daemon=True).start()
 
@@ -150,7 +152,8 @@ class Session:
             code = os.waitstatus_to_exitcode(os.waitpid(self._target.pid, 0)[1])
         except ChildProcessError:
             code = 0  # SIGCHLD is ignored, so the status is lost
-        self._target.returncode = self._status = code if code >= 0 else 128 - code
+        self._status = code if code >= 0 else 128 - code
+        self._child.returncode = code
         if not self._stopping.is_set():
             self._journal.write(
                 Type.EXIT, where=self._target.pid, end=self._status, detail=[1, 0, 0, 0, 0, 0]

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "os.h"
+#include "row.h"
 
 namespace lanescope::buffers {
 namespace {
@@ -102,12 +103,13 @@ uint64_t requests() { return request_count; }
 
 int64_t oldest_loan_ns() { return oldest_loan().second; }
 
-// CUPTI may be writing meanwhile. That only changes the hash, as it should.
-__attribute__((no_sanitize("thread"))) uint64_t oldest_loan_fingerprint() {
+uint64_t oldest_loan_fingerprint() {
   const Slot* slot = oldest_loan().first;
   uint64_t hash = 0;
-  for (size_t at = 0; slot && at < slot->bytes / sizeof hash; at++)
-    hash = (hash ^ hash >> 29 ^ reinterpret_cast<const volatile uint64_t*>(slot->memory)[at]) * 0x9E3779B97F4A7C15;
+  char part[kSizes[0].bytes];
+  // CUPTI may be writing to the buffer, and a profiler that took over may have freed it.
+  for (size_t at = 0; slot && at < slot->bytes; at += sizeof part)
+    if (os::copy_if_mapped(part, slot->memory + at, sizeof part)) hash = 31 * hash + Text(part, sizeof part).hash;
   return hash;
 }
 

@@ -124,13 +124,17 @@ class Collector {
   bool still_ours(int64_t now) {
     if (!enabled_ || !active_ || now - std::max(delivered_ns_, probed_ns_) < kProbeAfter) return true;
     probed_ns_ = now;
-    uint64_t requests = buffers::requests();
+    uint64_t requests = buffers::requests(), fingerprint = buffers::oldest_loan_fingerprint();
     int64_t delivered = delivered_ns_;
     if (cupti.ActivityEnableAndDump(CUPTI_ACTIVITY_KIND_DEVICE) != CUPTI_SUCCESS) return true;
     flush(0);
     bool heard = buffers::requests() != requests || delivered_ns_ != delivered;
     delivered_ns_ = delivered;
-    // While CUPTI has a buffer of ours, the probe may have gone into that one.
+    // Before CUDA 12.3 all threads share a buffer, so the probe may have gone into one that is held back.
+    if (!heard && buffers::oldest_loan_fingerprint() != fingerprint) {
+      heard = true;
+      if (fingerprint_ == fingerprint) fingerprint_ = buffers::oldest_loan_fingerprint();
+    }
     if (heard || (buffers::oldest_loan_ns() && ++unheard_ < kMostUnheard)) {
       if (heard) unheard_ = 0;
       return true;

@@ -34,6 +34,7 @@ bool make_private_folder(const std::string& path);
 void* map_new_file(const std::string& path, size_t size);
 void* map_file(const std::string& path, size_t size);
 void unmap(void* memory, size_t size);
+bool copy_if_mapped(void* to, void* from, size_t size);
 
 std::vector<std::string> loaded_libraries();
 

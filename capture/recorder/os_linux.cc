@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -148,5 +149,10 @@ void* map_file(const std::string& path, size_t size) {
 }
 
 void unmap(void* memory, size_t size) { munmap(memory, size); }
+
+bool copy_if_mapped(void* to, void* from, size_t size) {
+  iovec target{to, size}, source{from, size};
+  return process_vm_readv(getpid(), &target, 1, &source, 1, 0) == static_cast<ssize_t>(size);
+}
 
 }  // namespace lanescope::os

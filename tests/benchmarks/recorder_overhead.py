@@ -30,7 +30,6 @@ WORKLOADS = {
 def tools(nsys):
     return {
         "bare": [],
-        "delayed": [*RECORD, "--delay", "3600", "--"],
         "paused": [*RECORD, "--"],
         "apis-none": [*RECORD, "--apis", "none", "--"],
         "lanescope": [*RECORD, "--"],
@@ -95,9 +94,8 @@ def measure(workload, prefixes, copies, rounds, folder):
             stack.callback(runner.kill)
         for runner in everyone:
             runner.await_warm_up()
-        for tool, group in runners.items():
-            for runner in group * tool.startswith("paused"):
-                runner.pause_recording()
+        for runner in runners.get("paused", ()):
+            runner.pause_recording()
         for turn in range(rounds):
             for runner in random.Random(turn).sample(everyone, len(everyone)):
                 runner.run_round()

@@ -61,3 +61,8 @@ def record(script, cli):
         return read_saved("run.lanes")
 
     return run
+
+
+@pytest.fixture(scope="session")
+def native_target(native):
+    return str(native("target.cc", "target", "-l:libcuda.so.1", "-l:libcupti.so.13"))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from lanescope_capture import demo, linux
+from lanescope_capture import linux
 from recorder_support import RECORD, check_pipeline, eventually, read_saved, read_spool, running
 
 pytestmark = pytest.mark.skipif(not linux.has_gpu(), reason="there is no NVIDIA GPU")
@@ -64,7 +64,8 @@ def test_the_pipeline_has_its_known_contents():
 
 @needs("cupy")
 def test_the_demo_uses_several_streams():
-    run = record(sys.executable, "-m", demo.__name__)
+    subprocess.run([sys.executable, "-m", "lanescope", "demo", "--no-window", "-o", "run.lanes"], check=True)
+    run = read_saved("run.lanes")
     assert len(run.lanes("stream")) >= 3 and run.count("copy") and run.count("kernel")
     assert run.warnings == ""
 
@@ -190,6 +191,13 @@ def test_a_hung_job_shows_what_finished_and_what_did_not(launches):
             {"counted()": 105},
             {"Unfinished: spins(long long)": 1},
         )
+
+
+def test_counter_lanes_come_from_nvml_and_from_allocations(launches):
+    run = record(launches, "1", "100", "steps")
+    assert max(run.counter("Allocated memory")) == 64 << 20
+    assert 10 < max(run.counter("Power")) < 2000 and 100 < max(run.counter("SM clock")) < 5000
+    assert 0 < max(run.counter("Utilisation")) <= 100
 
 
 def test_ten_million_launches_from_eight_threads(launches):

@@ -55,6 +55,8 @@ int main(int, char** argv) {
     spins<<<1, 1>>>(100'000'000'000);
   }
   for (int i = 0; ending == "slow" && i < 12; i++) spins<<<1, 1>>>(2'000'000'000);
+  void* memory;
+  if (ending == "steps") cudaMalloc(&memory, 64 << 20);
   for (int step = 0; ending == "steps" && step < 1500; step++) {
     nvtxRangePushA("step");
     for (int i = 0; i < 10; i++) profiled<<<1, 1>>>();

@@ -27,6 +27,14 @@ _COUNTED = {
 }
 
 
+def _serve(asked: bool) -> None:
+    if asked:
+        from lanescope.remote.server import serve
+
+        serve()
+        raise typer.Exit
+
+
 def command(
     program: Annotated[list[str], typer.Argument(metavar="-- CMD...", help="The program and its arguments.")],
     output: Annotated[
@@ -61,6 +69,10 @@ def command(
     torch_ops: Annotated[
         bool, typer.Option("--torch-ops", help="Add a range for each PyTorch operator.")
     ] = False,
+    ssh: Annotated[
+        str | None, typer.Option(metavar="HOST", help="Run and record there, and bring the capture back.")
+    ] = None,
+    serve: Annotated[bool, typer.Option("--serve", hidden=True, is_eager=True, callback=_serve)] = False,
 ) -> None:
     """Run a program and record it; exit with its status.
 
@@ -80,6 +92,10 @@ def command(
         )
     except CaptureError as error:
         raise typer.BadParameter(str(error)) from error
+    if ssh is not None:
+        from lanescope.remote import client
+
+        raise typer.Exit(client.record(ssh, program, output, options, force, print_summary))
     result, _ = recording.run(program, output, options, force, saving=terminal_progress, saved=print_summary)
     raise typer.Exit(result.exit_status)
 

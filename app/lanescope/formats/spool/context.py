@@ -78,7 +78,7 @@ def process_name(command: list[str]) -> str:
 
 
 class Ids:
-    """Turns a column of keys into a column of ids, calling `make` once for each key with a row that has it."""
+    """Turns a column of keys into one of ids, calling `make` once for each key with a row that has it."""
 
     def __init__(self, make: Callable[[Any], int]) -> None:
         self._make = make

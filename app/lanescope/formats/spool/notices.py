@@ -51,18 +51,19 @@ class _Notices:
                 " Only its newest events are shown until it ends." if context.abridged else ""
             )
         elif not len(context.logged(Type.STOP)):
-            yield "This recording was cut short before Lanescope could finish it, and was recovered from its spool."
+            yield "Lanescope was cut short while recording. This was recovered from its spool."
         if context.damaged and not context.live:
-            yield "The launcher's part of the spool is damaged: clock corrections and counter samples may be missing."
+            yield "The spool is damaged: clock corrections and counter samples may be missing."
         if context.control and context.control.unrecorded:
             count = count_text(context.control.unrecorded, "process", "processes")
-            yield f"Nothing was recorded of {count}, because the spool could not be written: is the disk full?"
+            yield f"Nothing was recorded of {count}: the spool could not be written. Is the disk full?"
         yield from map(context.text, context.logged(Type.NOTE)["name"])
         if context.clock.steps:
             time, size = max(context.clock.steps, key=lambda step: abs(step[1]))
             yield (
-                f"The wall clock was stepped {count_text(len(context.clock.steps), 'time')} (by {short_time(size)} "
-                f"near {self._at(time)}). That was taken out, but times close to a step may be off."
+                f"The wall clock was stepped {count_text(len(context.clock.steps), 'time')} "
+                f"(by {short_time(size)} near {self._at(time)}). "
+                "That was taken out, but times close to a step may be off."
             )
         unclosed = sum(image.ranges.unclosed_count for image in self._images)
         if unclosed and not context.live:
@@ -71,13 +72,14 @@ class _Notices:
     def of_gaps(self) -> Iterator[str]:
         context = self._context
         if context.facts.keep_last_ns and context.left_out:
-            yield f"Only the last {short_time(context.facts.keep_last_ns)} of activity were kept (--keep-last)."
-        if context.facts.capture_range:
+            kept = short_time(context.facts.keep_last_ns)
+            yield f"Only the last {kept} of activity were kept (--keep-last)."
+        if chosen := context.facts.capture_range:
             entered = sum(int(image.held(Type.GATE)["where"].sum()) for image in self._images)
             yield (
-                f"Only the capture range {context.facts.capture_range} was recorded."
+                f"Only the capture range {chosen} was recorded."
                 if entered or self._trace.event_count
-                else f"Nothing was recorded: the program has not reached the capture range {context.facts.capture_range}."
+                else f"Nothing was recorded: the program has not reached the capture range {chosen}."
             )
         pauses = context.logged(Type.PAUSE)
         edges = [self._at(time) for time in self._clock.times(pauses).tolist()] + ["the end"]
@@ -126,8 +128,8 @@ class _Notices:
             return
         if image.ending == Ending.NONE and not (context.live and not len(context.exit_of(image.pid))):
             yield (
-                f"{image.label} was killed, crashed or did not answer. Its GPU work and calls are complete up to "
-                f"{self._at(self._clock.latest(progress))}, and may be missing after that."
+                f"{image.label} was killed, crashed or did not answer. Its GPU work and calls are "
+                f"complete up to {self._at(self._clock.latest(progress))}, and may be missing after that."
             )
 
     def of_unfinished(self, image: Image) -> Iterator[str]:

@@ -22,12 +22,16 @@ _BY_RESULT = {
 def cause_of(problem: Problem, code: int, text: str) -> str:
     """`code` is the driver's version or a CUPTI result, and `text` a path or the result's name."""
     package = "nvidia-cuda-cupti-cu12" if 0 < code < 13000 else "nvidia-cuda-cupti"
-    install = f"Run `pip install {package}` beside the program or Lanescope, or set LANESCOPE_CUPTI to a libcupti.so"
+    install = (
+        f"Run `pip install {package}` beside the program or Lanescope, "
+        "or set LANESCOPE_CUPTI to a libcupti.so"
+    )
     match problem:
         case Problem.NO_CUPTI:
             return f"CUPTI was not found. {install}"
         case Problem.CUPTI_TOO_NEW:
-            return f"{text} is too new for the driver, which has CUDA {code // 1000}.{code % 1000 // 10}. {install}"
+            version = f"{code // 1000}.{code % 1000 // 10}"
+            return f"{text} is too new for the driver, which has CUDA {version}. {install}"
         case Problem.OTHER_PROFILER:
             return (
                 "another profiler (torch.profiler, Nsight, a debugger) has CUPTI, which serves only one. "

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from lanescope.formats.spool.demangle import demangle
 from lanescope.formats.spool.calls import Calls
 from lanescope.formats.spool.context import Context, Ids, detail_keys
+from lanescope.formats.spool.demangle import demangle
 from lanescope.formats.spool.places import Places
 from lanescope.model.kinds import Kind
 from lanescope_capture import rows

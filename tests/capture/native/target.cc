@@ -1,0 +1,62 @@
+// A target for the stand-in. Usage: target tick | target storm THREADS STEPS | target nvtx
+#include <nvtx3/nvToolsExt.h>
+#include <nvtx3/nvToolsExtPayload.h>
+#include <unistd.h>
+
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "standin.h"
+
+extern "C" int cuInit(unsigned);
+
+namespace {
+
+// Until it is killed: a mark, then kernel number n, which lasts n microseconds, then a dot on its output.
+void tick() {
+  for (int n = 1; true; n++) {
+    nvtxMarkA("tick");
+    standin_launch("tick", 7, n * 1000);
+    if (write(1, ".", 1) != 1) return;
+    usleep(4000);
+  }
+}
+
+void storm(int thread, int steps) {
+  std::string name = "kernel " + std::to_string(thread);
+  nvtxDomainHandle_t domain = nvtxDomainCreateA("storm");
+  nvtxEventAttributes_t attributes{NVTX_VERSION, NVTX_EVENT_ATTRIB_STRUCT_SIZE};
+  attributes.messageType = NVTX_MESSAGE_TYPE_REGISTERED;
+  attributes.message.registered = nvtxDomainRegisterStringA(domain, "step");
+  for (int step = 0; step < steps; step++) {
+    nvtxDomainRangePushEx(domain, &attributes);
+    standin_launch(name.c_str(), 10 + thread, 100);
+    standin_synchronize(10 + thread);
+    nvtxDomainRangePop(domain);
+  }
+}
+
+void use_the_rest_of_nvtx() {
+  nvtxNameOsThreadA(gettid(), "conductor");
+  nvtxMarkW(L"wide \u00e9\U0001F600");
+  nvtxRangePushA("closed with a payload");
+  nvtxRangePopPayload(nullptr, nullptr, 0);
+  nvtxRangeId_t id = nvtxRangeStartA("ended elsewhere");
+  std::thread(nvtxRangeEnd, id).join();
+  nvtxRangePop();
+}
+
+}  // namespace
+
+int main(int, char** argv) {
+  std::string mode = argv[1];
+  // NVTX sets itself up at its first call, in a way that the thread sanitizer takes for a race.
+  nvtxInitialize(nullptr);
+  cuInit(0);
+  if (mode == "tick") tick();
+  if (mode == "nvtx") use_the_rest_of_nvtx();
+  std::vector<std::thread> threads;
+  for (int i = 0; mode == "storm" && i < std::stoi(argv[2]); i++) threads.emplace_back(storm, i, std::stoi(argv[3]));
+  for (std::thread& thread : threads) thread.join();
+}

@@ -1,0 +1,146 @@
+"""Choosing what to record, and watching it grow."""
+
+import signal
+from pathlib import Path
+
+import pytest
+
+import lanescope
+from lanescope_capture import control
+from recorder_support import eventually, read_saved, read_spool, running
+
+# Does a mark and a kernel for each line that it is given.
+OBEYS = """
+    gpu.start()
+    print("ready", flush=True)
+    for line in sys.stdin:
+        nvtx.mark(line.strip()); gpu.launch(line.strip())
+        print("done", flush=True)
+"""
+
+
+def do(process, name):
+    print(name, file=process.stdin, flush=True)
+    process.stdout.readline()
+
+
+def finish(process):
+    process.communicate(timeout=30)
+    return read_saved("run.lanes")
+
+
+def is_paused():
+    return control.read(Path("run.lanes.spool")).paused
+
+
+def do_until_recorded(process, name):
+    """The recorder follows a resumption within a few of its ticks."""
+    eventually(lambda: do(process, name) or read_spool("run.lanes").count("kernel", name))
+
+
+def test_the_output_of_a_running_record_opens_and_grows(script):
+    Path("run.lanes").write_text("an older capture")
+    with running("--force", "-o", "run.lanes", "--", *script(OBEYS)) as process:
+        process.stdout.readline()
+        for count in (1, 2):
+            do(process, "work")
+            eventually(lambda count=count: len(lanescope.open("run.lanes").events(kind="kernel")) == count)
+        assert read_spool("run.lanes").warnings == "This recording is still running."
+        assert finish(process).warnings == ""
+
+
+def test_signals_pause_and_resume(script):
+    with running("--", *script(OBEYS)) as process:
+        process.stdout.readline()
+        do(process, "before")
+        process.send_signal(signal.SIGUSR1)
+        eventually(is_paused)
+        do(process, "during")
+        process.send_signal(signal.SIGUSR2)
+        do_until_recorded(process, "after")
+        run = finish(process)
+    assert set(run.names("mark")) == {"before", "after"}
+    assert "Recording was paused from" in run.warnings
+
+
+def test_a_delay_leaves_out_the_start(record):
+    run = record("gpu.start(); gpu.launch('early'); nvtx.mark('early')", "--delay", "1h")
+    assert run.trace.event_count == 0
+    assert "recording was delayed or paused" in run.warnings
+
+
+def test_recording_begins_when_the_delay_is_over(script):
+    with running("--delay", "0.5", "--", *script(OBEYS)) as process:
+        process.stdout.readline()
+        do_until_recorded(process, "late")
+        run = finish(process)
+    assert run.events("mark")[0]["start_ns"] - run.lanes("process")[0].attrs["start_ns"] > 490_000_000
+
+
+def test_a_duration_saves_while_the_program_runs_on(script):
+    with running("--duration", "1s", "--", *script(OBEYS)) as process:
+        process.stdout.readline()
+        eventually(Path("run.lanes").exists)
+        do(process, "too late")
+        assert finish(process).count("mark") == 0
+        assert process.returncode == 0
+
+
+STEPS = """
+    gpu.start()
+    for step in range(1, 11):
+        gpu.launch("between")
+        with nvtx.annotate("step"):
+            gpu.launch(f"step {step}")
+    gpu.cupti.standin_profiler(True); gpu.launch("profiled"); gpu.cupti.standin_profiler(False)
+    gpu.launch("last")
+"""
+
+
+@pytest.mark.parametrize(
+    ("chosen", "kernels"),
+    [
+        ("step:4-5", ["step 4", "between", "step 5"]),
+        ("step", [f"step {step}" for step in range(1, 11)]),
+        ("cudaProfilerApi", ["profiled"]),
+        ("step:11", []),
+    ],
+)
+def test_a_capture_range_keeps_exactly_its_work(record, chosen, kernels):
+    run = record(STEPS, "--capture-range", chosen)
+    assert [kernel["name"] for kernel in run.events("kernel")] == kernels
+    assert run.count("api") == len(kernels)
+    assert ("has not reached" in run.warnings) == (not kernels)
+
+
+def test_a_flight_recording_stays_small_and_keeps_the_end(record):
+    run = record(
+        """
+        import glob
+        nvtx.push_range("whole run")
+        nvtx.mark("first")
+        (image,) = glob.glob(os.environ["LANESCOPE_SPOOL"] + "/*-*")
+        while not glob.glob(image + "/cpu.1?") or os.path.exists(image + "/cpu.2"):
+            for _ in range(4000):
+                nvtx.mark("filler")
+            time.sleep(0.02)
+        nvtx.mark("last")
+        nvtx.pop_range()
+        """,
+        *("--keep-last", "200ms"),
+    )
+    marks = run.events("mark")
+    assert marks[-1]["name"] == "last" and marks[-1]["start_ns"] - marks[0]["start_ns"] <= 200_000_000
+    assert run.events("range")[0]["duration_ns"] > 10**9
+    assert "Only the last 200 ms" in run.warnings and "damaged" not in run.warnings
+
+
+def test_the_targets_cpu_and_memory_are_counters(record):
+    run = record("""
+        held = b"x" * 200_000_000
+        nvtx.mark("m")
+        while time.process_time() < 0.6:
+            pass
+    """)
+    assert 200e6 < max(run.counter("Resident memory")) < 400e6
+    assert 5 < max(run.counter("CPU use")) < 150

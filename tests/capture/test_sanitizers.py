@@ -1,0 +1,32 @@
+"""The recorder under the address and thread sanitizers, with many threads."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from lanescope_capture import library
+from recorder_support import build_tools
+
+THREADS, STEPS = 16, 1200
+
+
+@pytest.mark.parametrize("sanitizer", ["address,undefined", "thread"])
+def test_many_threads_are_all_recorded_with_no_finding(sanitizer, native, record, tmp_path, monkeypatch):
+    tools, flag = build_tools(), f"-fsanitize={sanitizer}"
+    compiler = tools.system_compiler()[:1]
+    # The sanitizers of older compilers cannot start under the address randomisation of newer kernels.
+    launcher = ["setarch", "-R"] if shutil.which("setarch") else []
+    trial = subprocess.run([*compiler, flag, "-xc++", "-", "-o", "trial"], input=b"int main() {}")
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
+    monkeypatch.setenv("UBSAN_OPTIONS", "halt_on_error=1")
+    if trial.returncode or subprocess.run([*launcher, "./trial"]).returncode:
+        pytest.skip(f"{flag} does not work here")
+    recorder = tmp_path / "recorder.so"
+    tools.compile_recorder(compiler, recorder, [flag])
+    monkeypatch.setattr(library, "recorder_path", lambda: recorder)
+    target = native("target.cc", f"target-{sanitizer}", flag, "-l:libcuda.so.1", "-l:libcupti.so.13")
+    run = record([*launcher, str(target), "storm", str(THREADS), str(STEPS)])
+    assert run.names("kernel") == {f"kernel {thread}": STEPS for thread in range(THREADS)}
+    assert [run.count(kind) for kind in ("range", "sync", "api")] == [n * THREADS * STEPS for n in (1, 1, 2)]
+    assert run.warnings == ""
