@@ -11,6 +11,7 @@ from lanescope.model.kinds import Kind
 from lanescope.model.lanes import LaneType
 from lanescope.model.query import Query, names_containing
 from lanescope.model.rebuild import add_trace
+from lanescope.model.strings import Strings
 from sketch import Sketch
 
 US, MS, S = 10**3, 10**6, 10**9
@@ -54,8 +55,14 @@ def training(rng, steps=100, step_ns=20 * MS, jitter=0.05):
 
 
 def with_gpu_errors(trace, errors):
-    """One host with a copy of the trace's process and GPU for each error, whose streams that error moves."""
-    builder = TraceBuilder()
+    """One host with a copy of the trace's process and GPU for each error, whose streams that error moves.
+
+    Each kernel is named by its id in `trace`.
+    """
+    builder, ids, name = TraceBuilder(), Query(kinds=[Kind.KERNEL]).ids(trace), trace.events.name.astype(int)
+    name[ids] = len(trace.names) + np.arange(len(ids))
+    names = Strings.of([*trace.names, *map(str, ids)])
+    trace = replace(trace, names=names, events=replace(trace.events, name=name))
     for number, error in enumerate(errors):
 
         def time_map(lane, times, error=error):
@@ -70,18 +77,18 @@ def with_gpu_errors(trace, errors):
 
 def gpu_misses(original, aligned):
     """For each GPU with work: how far each kernel's end is from the truth, and the band at those times."""
-    truth = np.sort(original.events.end[Query(kinds=[Kind.KERNEL]).ids(original)])
     curves = {curve.clock: curve for curve in offset_curves(aligned)}
     for gpu in aligned.lanes.of_type(LaneType.GPU):
         streams = {lane.id for lane in aligned.lanes.children(gpu.id)}
-        if len(ends := np.sort(aligned.events.end[Query(kinds=[Kind.KERNEL], lanes=streams).ids(aligned)])):
+        if len(ids := Query(kinds=[Kind.KERNEL], lanes=streams).ids(aligned)):
+            ends, truth = aligned.events.end[ids], original.events.end[[int(aligned.name_of(i)) for i in ids]]
             yield Miss(curves[aligned.lanes.titles[gpu.id]], ends, truth - (ends + aligned.origin_ns))
 
 
 def write_rank(path, trace, rank, error, rng=None, *, host=None, missing=0.0, outliers=0.0, late_ns=0):
     """Save a copy of the trace as one rank of eight, with marks at known true times.
 
-    With `rng`, its collectives start at other times, end with 1 µs of noise, go missing, or end far too early.
+    With `rng`, its collectives start at other times, end with 1 µs of noise, go missing, or end far too soon.
     """
     events, builder = trace.events, TraceBuilder()
     start, end, name = (np.array(column) for column in (events.start, events.end, events.name))

@@ -17,10 +17,19 @@ from clock_errors import Error, gpu_misses, rank_misses, training, with_gpu_erro
 from lanescope.analysis.clocks.collectives import ranks_of
 from lanescope.analysis.clocks.one_file import align_within
 from lanescope.formats.opening import open_traces
+from lanescope.model.kinds import GPU_WORK
+from lanescope.model.query import Query
 
 
-def gpus(trace, rng, folder):
-    faulty = with_gpu_errors(trace, [Error.random(rng) for _ in range(8)])
+def stepped(error, rng, times):
+    """With a step of 10 µs to 1 s, either way, within the middle 70% of the times."""
+    at = int(np.quantile(times, rng.uniform(0.15, 0.85)))
+    return replace(error, step_at_ns=at, step_ns=int(rng.choice([-1, 1]) * 10 ** rng.uniform(4, 9)))
+
+
+def gpus(trace, rng, folder, step=False):
+    errors, times = [Error.random(rng) for _ in range(8)], trace.events.end[Query(kinds=GPU_WORK).ids(trace)]
+    faulty = with_gpu_errors(trace, [stepped(error, rng, times) if step else error for error in errors])
     return [list(gpu_misses(trace, align_within(faulty, "", check=check))) for check in (False, True)]
 
 
@@ -28,10 +37,13 @@ def ranks(trace, rng, folder, step=False):
     for rank in range(8):
         error = Error.random(rng) if rank else Error()
         if step and rank:
-            at = int(rng.uniform(0.2, 0.8) * trace.duration_ns)
-            error = replace(error, step_at_ns=at, step_ns=int(rng.choice([-1, 1]) * 10 ** rng.uniform(4, 9)))
+            error = stepped(error, rng, ranks_of(trace)[0].collectives.end)
         write_rank(folder / f"{rank}.lanes", trace, rank, error, rng, missing=0.1, outliers=0.05)
     return [list(rank_misses(open_traces([folder], align=align)))[1:] for align in ("wall", "auto")]
+
+
+def stepped_gpus(trace, rng, folder):
+    return gpus(trace, rng, folder, step=True)
 
 
 def stepped_ranks(trace, rng, folder):
@@ -45,7 +57,9 @@ def main():
     arguments = parser.parse_args()
     traces = {path.name: open_traces([path]) for path in arguments.traces}
     for name, trace in (traces or {"made up": training(np.random.default_rng(0))}).items():
-        for case in (gpus, ranks, stepped_ranks) if ranks_of(trace) else (gpus,):
+        for case in [gpus, stepped_gpus] * bool(trace.counts["api"]) + [ranks, stepped_ranks] * bool(
+            ranks_of(trace)
+        ):
             before, after = [], []
             for seed in range(arguments.rounds):
                 with tempfile.TemporaryDirectory() as folder:

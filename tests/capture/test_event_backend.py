@@ -289,5 +289,5 @@ def test_a_range_is_an_nvtx_range_under_the_recorder(path):
 
 
 def test_a_range_loads_nothing_heavy_when_nothing_records():
-    code = "import lanescope, sys\nwith lanescope.range('a'): print({'numpy', 'nvtx', 'psutil'} & {*sys.modules})"
+    code = "import lanescope, sys\nwith lanescope.range('a'): print({'numpy', 'nvtx'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

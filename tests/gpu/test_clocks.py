@@ -55,7 +55,8 @@ def test_kernels_keep_their_order_and_distance_to_the_hosts_handshakes(tmp_path)
     away = np.abs(distance - np.median(distance))
     by_second = np.abs(np.median(distance.reshape(-1, 100), axis=1) - np.median(distance))
     print(
-        f"\n{len(end)} kernels in {(end[-1] - start[0]) / 1e9:.1f} s; usual distance {np.median(distance)} ns; "
+        f"\n{len(end)} kernels in {(end[-1] - start[0]) / 1e9:.1f} s; "
+        f"usual distance {np.median(distance)} ns; "
         f"50, 99, 99.9 and 100% within {np.percentile(away, [50, 99, 99.9, 100]).round()} ns of it; "
         f"{(away > 1000).sum()} beyond 1 µs; each second's median within {by_second.max()} ns"
     )

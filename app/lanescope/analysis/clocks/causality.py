@@ -6,6 +6,7 @@ from lanescope.analysis.clocks.bounds import Bounds, Evidence, Points
 from lanescope.analysis.clocks.corridor import Corridor
 from lanescope.analysis.clocks.curve import FASTEST_DRIFT_PPM, USUAL_DRIFT_PPM, Curve
 from lanescope.analysis.clocks.records import Method, Record
+from lanescope.analysis.clocks.stepping import with_one_step
 from lanescope.model.clock import Clock
 from lanescope.model.trace import Trace
 from lanescope.units import count_text, short_time
@@ -24,12 +25,12 @@ class Verdict:
 
 
 def check_gpus(trace: Trace, gpus: list[int], *, sampled: bool = False) -> list[Verdict]:
-    """A sample can only clear a trace: if it finds a fault, every event is read."""
+    """No clock is corrected on a sample: if one seems to need it, every event is read."""
     if not gpus:
         return []
     evidence = Evidence(trace, sampled=sampled)
     verdicts = [_check(trace, evidence, gpu, sampled) for gpu in gpus]
-    if sampled and any(verdict.warnings for verdict in verdicts):
+    if sampled and not all(verdict.clock.is_identity for verdict in verdicts):
         return check_gpus(trace, gpus)
     return verdicts
 
@@ -50,11 +51,19 @@ def _check(trace: Trace, evidence: Evidence, gpu: int, sampled: bool) -> Verdict
         clock, corridor = _fit(bounds)
     curve = corridor.around(clock, bounds.start_ns, bounds.end_ns)
     drift_ppm = 1e6 * int(clock.offset[-1] - clock.offset[0]) / max(int(clock.time[-1] - clock.time[0]), 1)
+    loose, title, steps = _allowing_for_ticks(bounds, USUAL_DRIFT_PPM), trace.lanes.titles[gpu], []
+    dissent_ns = loose.dissent_ns(clock)
+    if dissent_ns and (stepped := with_one_step(loose, bounds.start_ns, bounds.end_ns)):
+        clock, curve, drift_ppm, at_ns, size_ns = stepped
+        steps = [f"The clock of {title} steps by about {short_time(-size_ns)} near {short_time(at_ns)}."]
+    elif dissent_ns:
+        curve = loose.around(clock, bounds.start_ns, bounds.end_ns)
+        curve = curve.widened(bounds.start_ns, bounds.end_ns, dissent_ns + curve.widest_ns)
     found = (
         f"{count_text(bounds.launches, 'launch', 'launches')}, {count_text(len(bounds.upper.time), 'wait')}"
     )
     record = Record(gpu, Method.CAUSALITY, curve, drift_ppm, f"a sample of {found}" if sampled else found)
-    return Verdict(record, clock, _warnings(trace.lanes.titles[gpu], bounds, clock, record))
+    return Verdict(record, clock, _warnings(title, bounds, clock, record, sampled) + steps)
 
 
 def _fit(bounds: Bounds) -> tuple[Clock, Corridor]:
@@ -90,8 +99,8 @@ def _shifted(corridor: Corridor, inwards_ns: int) -> Corridor:
     )
 
 
-def _warnings(gpu: str, bounds: Bounds, clock: Clock, record: Record) -> list[str]:
-    warnings = []
+def _warnings(gpu: str, bounds: Bounds, clock: Clock, record: Record, sampled: bool) -> list[str]:
+    warnings, among = [], " of a sample" if sampled else ""
     if not clock.is_identity:
         first, last = (short_time(int(offset)) for offset in clock.offset[[0, -1]])
         shift = first if clock.is_constant else f"{first} at the start and {last} at the end"
@@ -109,12 +118,12 @@ def _warnings(gpu: str, bounds: Bounds, clock: Clock, record: Record) -> list[st
     if len(broken):
         warnings.append(
             f"On {gpu}, work lies before its launch or after the wait for it in "
-            f"{count_text(len(broken), 'place')}, by up to {short_time(int(broken.max()) + bounds.tick_ns)}. "
-            "No steady clock explains that, so it was left as it is."
+            f"{count_text(len(broken), 'place')}{among}, by up to "
+            f"{short_time(int(broken.max()) + bounds.tick_ns)}. No steady clock explains that, so it was left as it is."
         )
     if bounds.misplaced and clock.is_identity:
         warnings.append(
             f"On {gpu}, work starts before its launch and out of the order of launches in "
-            f"{count_text(bounds.misplaced, 'place')}. No clock explains that, so it was left as it is."
+            f"{count_text(bounds.misplaced, 'place')}{among}. No clock explains that, so it was left as it is."
         )
     return warnings

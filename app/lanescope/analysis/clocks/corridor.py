@@ -10,6 +10,7 @@ from lanescope.model.clock import Clock
 
 _FAR = 2**62
 _BAND_CELLS = 64
+_FEW_BOUNDS = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,16 @@ class Corridor:
         """For each bound that the clock breaks, by how much."""
         excess = np.concatenate(self._excess(clock))
         return excess[excess > 0]
+
+    def dissent_ns(self, clock: Clock) -> int:
+        """The most by which the clock breaks a bound that cannot pass for an outlier: one of two in a row,
+        or of only a few."""
+        most = 0
+        for excess in self._excess(clock):
+            in_a_row = np.minimum(excess[1:], excess[:-1]).max(initial=0) > 0
+            if in_a_row or len(excess) < _FEW_BOUNDS:
+                most = max(most, int(excess.max(initial=0)))
+        return most
 
     def without_contradictions(self, most: int) -> "Corridor | None":
         """Set aside the bounds that contradict the most others. None if that takes more than `most`."""

@@ -38,7 +38,12 @@ class Curve:
         """The widest margin at any time."""
         if self.below is None or self.above is None:
             return None
-        return int(max(self.below.max(), self.above.max()))
+        return self.widest_ns
+
+    @property
+    def widest_ns(self) -> int:
+        """The same, of the sides that are bounded."""
+        return max((int(side.max()) for side in (self.below, self.above) if side is not None), default=0)
 
     def moved(self, by_ns: int) -> "Curve":
         return replace(self, time=self.time + by_ns)

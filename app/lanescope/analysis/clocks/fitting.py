@@ -86,10 +86,12 @@ def fit_offsets(time: np.ndarray, offset: np.ndarray, start_ns: int, end_ns: int
 def _wider_in_gaps(curve: Curve, time: np.ndarray, offset: np.ndarray, slope: float, noise: float) -> Curve:
     """A pair beside a long gap may be the only sign of a step in it, so it cannot pass for an outlier."""
     edges = np.concatenate([curve.time[:1], time, curve.time[-1:]])
-    misfit = np.pad(np.abs(offset - curve.clock.offset_at(time)), 1)
-    jump = np.pad(np.abs(np.diff(offset) - slope * np.diff(time)), 1)
-    doubt = np.maximum(np.maximum(misfit[:-1], misfit[1:]), jump)
+    measured = np.concatenate([curve.offset[:1], offset, curve.offset[-1:]])
+    misfit = np.abs(measured - curve.clock.offset_at(edges))
+    jump = np.abs(np.diff(measured) - slope * np.diff(edges))
     is_long = np.diff(edges) > LONE_SHARE * (edges[-1] - edges[0])
+    doubt = np.maximum(np.maximum(misfit[:-1], misfit[1:]), jump) * is_long
+    doubt = sliding_window_view(np.pad(doubt, 1), 3).max(axis=1)
     for gap in np.flatnonzero(is_long & (doubt > noise)).tolist():
         curve = curve.widened(edges[gap], edges[gap + 1], ceil(doubt[gap]))
     return curve

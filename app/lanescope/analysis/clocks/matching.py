@@ -8,7 +8,7 @@ the wall clock, the search starts again among those that are left.
 
 from bisect import bisect_left
 from dataclasses import dataclass
-from math import log, sqrt
+from math import inf, log, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,8 @@ _CANDIDATES = 512
 """On either side of where the clocks put a collective's partner, and of where the order does."""
 _NOISE_NS = 2_000
 _DRIFT = 500e-6
-_LOOSE_NS = 10_000
+_EXACT_NS = 4_000
+_FEWEST_LOOSE_PAIRS = 6
 _LOOKING_BACK = (0.7, 0.2, 0.1)
 """How likely the last true pair is one, two or three collectives back."""
 _MISSES = 12
@@ -46,6 +47,11 @@ class _Seed(NamedTuple):
     offset_ns: int
     tolerance_ns: int
     rival_ns: int
+    second_scatter_ns: float
+    second_away_ns: int
+    """How well the next best pairing fits, and how far away it lies."""
+    is_near: bool
+    """Whether the clocks as they are put the pairs at about the same time."""
 
 
 def match(ours: Collectives, theirs: Collectives, *, trust_times: bool = False) -> Match | None:
@@ -69,7 +75,13 @@ def match(ours: Collectives, theirs: Collectives, *, trust_times: bool = False) 
     if len(matcher.pairs) < FEWEST_PAIRS:
         return None
     mine, other = np.array(sorted(matcher.pairs.items())).T
-    return Match(mine, other, first.rival_ns)
+    # The best of many pairings stands out by luck in a short window, but not over all the pairs.
+    scatter = _scatter(theirs.end[other] - ours.end[mine])
+    stands_out = not first.rival_ns and (2 + 32 / len(mine)) * scatter < first.second_scatter_ns
+    # Any two runs of one program fit loosely, so otherwise these must at least have run at the same time.
+    if not (scatter <= _EXACT_NS or first.is_near or (stands_out and len(mine) >= _FEWEST_LOOSE_PAIRS)):
+        return None
+    return Match(mine, other, 0 if stands_out else first.rival_ns or first.second_away_ns)
 
 
 def partners(ours: Collectives, theirs: Collectives) -> tuple[np.ndarray, np.ndarray]:
@@ -175,22 +187,27 @@ class Matcher:
         if scores.max() < log(len(offsets)) + 2:
             return None
         tied = np.flatnonzero(scores >= scores.max() - max(3, 1.3 * sqrt(len(gaps))))
-        best = int(scores.argmax())
-        rivals = tied[(paired[tied] != paired[best]).mean(axis=1) > 0.5]
-        noise = np.quantile(errors[best][odds[best] > 1], 0.4)
-        if len(rivals):
-            is_exact = noise <= _LOOSE_NS
+        best, scatter = int(scores.argmax()), _scatter(shifts)
+        is_ambiguous = _differ(paired[tied], paired[best]).any()
+        if is_ambiguous:
             in_order = tied[(paired[tied] - theirs.start == window - ours.start).all(axis=1)]
             is_whole = len(in_order) and len(ours) == len(theirs) and not self._trust_times
+            is_exact = scatter[best] <= _EXACT_NS
             best = int(in_order[0] if is_whole and is_exact else tied[np.abs(offsets[tied]).argmin()])
-            # Any two runs of one program fit that loosely, so they must at least have run at the same time.
-            if not is_exact and abs(offsets[best]) > gaps.sum():
-                return None
+        others = np.flatnonzero(_differ(paired, paired[best]) & (scores > 0))
+        second = others[scores[others].argmax()] if len(others) else None
         # The seed is where two gaps in a row agree best, which an outlier cannot be.
         at = int((odds[best, 1:] * odds[best, :-1]).argmax()) + 1
-        rival_ns = int(np.abs(offsets[tied] - offsets[best]).max()) if len(rivals) else 0
-        tolerance_ns = int(12 * noise) + 3 * _NOISE_NS
-        return _Seed(float(scores[best]), int(window[at]), int(shifts[best, at]), tolerance_ns, rival_ns)
+        return _Seed(
+            float(scores[best]),
+            int(window[at]),
+            int(shifts[best, at]),
+            int(12 * np.quantile(errors[best][odds[best] >= min(odds[best].max(), 1)], 0.4)) + 3 * _NOISE_NS,
+            int(np.abs(offsets[tied] - offsets[best]).max()) if is_ambiguous else 0,
+            inf if second is None else float(scatter[second]),
+            0 if second is None else int(abs(offsets[second] - offsets[best])),
+            abs(int(offsets[best])) <= gaps.sum(),
+        )
 
     def _candidates(self, anchor: int, ours: range, theirs: range) -> np.ndarray:
         alike = np.flatnonzero(self.their_key[theirs.start : theirs.stop] == self.key[anchor]) + theirs.start
@@ -198,6 +215,14 @@ class Matcher:
         by_order = alike.searchsorted(theirs.start + anchor - ours.start)
         near = np.abs(np.arange(len(alike))[:, None] - [by_time, by_order]).min(axis=1) <= _CANDIDATES
         return self._their_end[alike[near]] - self._end[anchor]
+
+
+def _scatter(shifts: np.ndarray) -> np.ndarray:
+    return np.median(np.abs(np.diff(shifts)), axis=-1)
+
+
+def _differ(pairings: np.ndarray, one: np.ndarray) -> np.ndarray:
+    return (pairings != one).mean(axis=1) > 0.5
 
 
 def _odds(

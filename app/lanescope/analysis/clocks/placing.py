@@ -9,7 +9,7 @@ import numpy as np
 from lanescope.analysis.clocks.bounds import tick_of
 from lanescope.analysis.clocks.collectives import Collectives
 from lanescope.analysis.clocks.curve import Curve
-from lanescope.analysis.clocks.dissent import doubts_about
+from lanescope.analysis.clocks.dissent import Doubt, doubts_about
 from lanescope.analysis.clocks.fitting import Step, fit_offsets
 from lanescope.analysis.clocks.matching import FEWEST_PAIRS, match
 from lanescope.analysis.clocks.outline import Outline
@@ -216,21 +216,28 @@ class _Placer:
                     for after, before, size in fit.steps
                 ],
             )
-        self.notes[index] = [
-            f"its clock steps by {short_time(-step.size_ns)} against the others, between "
-            f"{short_time(step.after_ns)} and {short_time(step.before_ns)} from its start. Times near there "
-            "may be off by as much."
-            for step in self.placements[index].steps
-        ]
-        if dissent:
-            most = short_time(max(doubt.size_ns for doubt in dissent))
-            self.notes[index].append(
-                f"some of its collectives do not end with the others', as if a clock had stepped, so part of "
-                f"it may be off by up to {most}."
-            )
-        if found.rival_ns:
-            self.notes[index].append(
-                f"its collectives repeat so evenly that they also match up to {short_time(found.rival_ns)} "
-                "away, so it may be off by whole steps of the program."
-            )
+        self.notes[index] = _notes(self.placements[index].steps, dissent, found.rival_ns)
         return True
+
+
+def _notes(steps: list[Step], dissent: list[Doubt], rival_ns: int) -> list[str]:
+    notes = []
+    if steps:
+        step = max(steps, key=lambda step: abs(step.size_ns))
+        others = f", and by less in {count_text(len(steps) - 1, 'other place')}" if len(steps) > 1 else ""
+        notes.append(
+            f"its clock steps by {short_time(-step.size_ns)} against the others, between "
+            f"{short_time(step.after_ns)} and {short_time(step.before_ns)} from its start{others}. Times "
+            "near there may be off by as much."
+        )
+    if dissent:
+        notes.append(
+            "some of its collectives do not end with the others', as if a clock had stepped, so part of it "
+            f"may be off by up to {short_time(max(doubt.size_ns for doubt in dissent))}."
+        )
+    if rival_ns:
+        notes.append(
+            f"its collectives repeat so evenly that they also match up to {short_time(rival_ns)} away, so it "
+            "may be off by whole steps of the program."
+        )
+    return notes

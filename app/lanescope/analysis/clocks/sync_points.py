@@ -40,12 +40,14 @@ def fit_sync_points(gpu: np.ndarray, before: np.ndarray, after: np.ndarray, tick
         slope = _slope(away[best], lower[best])
     latency = int((upper - lower).min()) // 2
     doubt = min((2 * latency + tick_ns) / max(int(np.ptp(away[best])), 1), USUAL_DRIFT_PPM * 1e-6)
-    if doubt < abs(slope) <= USUAL_DRIFT_PPM * 1e-6:
+    slope = slope if doubt < abs(slope) <= USUAL_DRIFT_PPM * 1e-6 else 0.0
+    # Over a long run a clock wanders, even if it ends where it began.
+    if slope or span > _FEWEST_WINDOWS * _WINDOW_NS:
         nearest = np.concatenate([best, best[[0, -1]]])
         time = np.concatenate([gpu[best], gpu[[0, -1]]])
         clock = Clock.through(time, lower[nearest] + latency + np.rint(slope * (time - gpu[nearest])))
     else:
-        clock, slope = Clock.constant(int(np.median(lower[best])) + latency), 0.0
+        clock = Clock.constant(int(np.median(lower[best])) + latency)
     curve = corridor.around(clock, int(gpu[0]), int(gpu[-1]))
     return SyncFit(
         Clock(clock.time, clock.offset + base),

@@ -1,5 +1,7 @@
 from lanescope.cli import options
 from lanescope.cli.options import Align, Format
+from lanescope.cli.terminal import warn
+from lanescope.units import count_text
 
 
 def command(
@@ -16,4 +18,7 @@ def command(
     from lanescope.analysis.clocks import clock_table
     from lanescope.cli.tables import print_table
 
-    print_table(clock_table(options.load(files, align, offset)), output)
+    table = clock_table(options.load(files, align, offset))
+    print_table(table, output)
+    if unbounded := table["uncertainty_ns"].null_count:
+        warn(f"Too little is known to bound the error of {count_text(unbounded, 'clock')}: see the evidence.")
