@@ -23,14 +23,15 @@ STEPS = {"start": 4 * 10**9, "end": 4 * 10**9, "correlationId": 10_000, "eventSy
 def tile(path: Path, repeats: int) -> None:
     shutil.copyfile(SEED, path)
     with closing(sqlite3.connect(path)) as connection, connection:
-        query = "SELECT name FROM sqlite_master WHERE type = 'table' AND (name LIKE 'CUPTI%' OR name LIKE 'NVTX%')"
+        query = "SELECT name FROM sqlite_master WHERE name LIKE 'CUPTI%' OR name = 'NVTX_EVENTS'"
         for (table,) in connection.execute(query).fetchall():
             columns = [row[1] for row in connection.execute(f"PRAGMA table_info({table})")]
             moved = ", ".join(
                 f'"{name}"' + (f" + n * {STEPS[name]}" if name in STEPS else "") for name in columns
             )
             connection.execute(
-                f"WITH RECURSIVE tiles(n) AS (VALUES (1) UNION ALL SELECT n + 1 FROM tiles WHERE n < {repeats - 1}) "
+                "WITH RECURSIVE tiles(n) AS "
+                f"(VALUES (1) UNION ALL SELECT n + 1 FROM tiles WHERE n < {repeats - 1}) "
                 f"INSERT INTO {table} SELECT {moved} FROM tiles CROSS JOIN {table}"
             )
 
@@ -69,9 +70,7 @@ def main() -> None:
         print(f"{path.stat().st_size / 1e6:,.0f} MB, {read_trace(path).event_count:,} events")
         runs = [(seconds(read_trace, path), seconds(fetch, path, queries)) for _ in range(3)]
         ours, bare = map(min, zip(*runs, strict=True))
-        print(
-            f"import {ours:.2f} s, fetchall {bare:.2f} s, ratio {ours / bare:.2f}, load {os.getloadavg()[0]:.1f}"
-        )
+        print(f"import {ours:.2f} s, fetchall {bare:.2f} s, ratio {ours / bare:.2f}")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """Worker processes, cancelling and the cache, on files that only count as large."""
 
+import codecs
+import gzip
 import os
 import subprocess
 import sys
@@ -63,9 +65,20 @@ def is_imported(path):
     return "Reading" in stages
 
 
-def test_workers_give_the_same_trace_from_any_thread(path, parallel):
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, codecs.BOM_UTF8.__add__])
+def test_workers_give_the_same_trace_from_any_thread(path, parallel, pack):
+    path.write_bytes(
+        pack(path.read_bytes()[:-1] + b', "notes": "%s", "host_name": "last"}' % (b"x" * 50_000))
+    )
     with ThreadPoolExecutor() as pool:
-        assert listed(pool.submit(read_trace, path).result(), "name", "start_ns", "launch") == EXPECTED
+        trace = pool.submit(read_trace, path).result()
+    assert listed(trace, "name", "start_ns", "launch") == EXPECTED
+    assert (trace.lanes[0].name, len(trace.warnings)) == ("last", 1)
+
+
+def test_workers_keep_every_whole_event_before_a_cut(path, parallel):
+    path.write_bytes(path.read_bytes().partition(b'{"ph": 300}, {')[0])
+    assert listed(read_trace(path), "name", "start_ns", "launch") == EXPECTED[:900]
 
 
 def test_an_import_survives_its_workers(path, parallel):

@@ -28,10 +28,15 @@ class Source:
         with path.open("rb") as file:
             self.is_gzip = file.read(2) == _GZIP
             self.size = os.fstat(file.fileno()).st_size
-        self.fraction = 0.0
+        self.block_bytes = BLOCK_BYTES
+        self.position = 0
         """How much of the file has been read."""
         self.fault: str | None = None
         """What was wrong with the gzip stream, once it has been read."""
+
+    @property
+    def fraction(self) -> float:
+        return min(self.position / max(self.size, 1), 1.0)
 
     @property
     def likely_bytes(self) -> int:
@@ -42,12 +47,13 @@ class Source:
         with closing(self.blocks(HEAD_BYTES)) as blocks:  # type: ignore[type-var]
             return next(blocks, b"")
 
-    def blocks(self, size: int | None = None) -> Iterator[bytes]:
-        size = size or BLOCK_BYTES
+    def blocks(self, size: int | None = None, start: int = 0) -> Iterator[bytes]:
+        size = size or self.block_bytes
         self.fault = None
         with self.path.open("rb") as file:
+            file.seek(start)
             for block in self._gunzipped(file, size) if self.is_gzip else iter(lambda: file.read(size), b""):
-                self.fraction = min(file.tell() / max(self.size, 1), 1.0)
+                self.position = file.tell()
                 yield block
 
     def as_plain_file(self, progress: Progress) -> AbstractContextManager[Path]:
@@ -109,10 +115,10 @@ def as_regular_file(path: Path, progress: Progress) -> Iterator[Path]:
         yield folder / "piped"
 
 
-def working_root() -> Path | None:
+def working_root() -> str | None:
     """The system's temporary folder, None, is often memory in disguise, so it is only the second choice."""
     try:
-        return folder if os.access(folder := cache_folder(), os.W_OK) else None
+        return str(folder) if os.access(folder := cache_folder(), os.W_OK) else None
     except OSError:
         return None
 

@@ -18,6 +18,12 @@ from typing import Any, TypeVar
 MAX_WORKERS = 8
 _POLL_SECONDS = 0.05
 _PIPE_BYTES = 1 << 20
+# glibc would give each item's memory back to the system, and fault it in again for the next.
+_WORKER_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+}
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -105,7 +111,7 @@ def _start() -> "subprocess.Popen[bytes] | None":
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env={**os.environ, "PYTHONPATH": path, "OPENBLAS_NUM_THREADS": "1"},
+            env={**os.environ, "PYTHONPATH": path, **_WORKER_ENVIRONMENT},
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
     except OSError:

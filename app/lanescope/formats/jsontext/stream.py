@@ -6,13 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
-from itertools import pairwise
+from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
 
 from lanescope.errors import LanescopeError
-from lanescope.formats.jsontext.records import BOUNDARY, REFUSALS, Outcome, valid_utf8
+from lanescope.formats.jsontext.pieces import MAX_RECORD_BYTES, Extent, decode_piece, extents, likely_cut
+from lanescope.formats.jsontext.records import REFUSALS, Outcome, valid_utf8
 from lanescope.formats.jsontext.repair import Fault, repair_members
 from lanescope.formats.source import Source
 from lanescope.formats.workers import map_in_processes
@@ -20,10 +21,8 @@ from lanescope.model.builder import TraceBuilder
 from lanescope.progress import Progress
 from lanescope.units import count_text
 
-MAX_RECORD_BYTES = 64 * 10**6
 MAX_OUTSIDE_BYTES = 500 * 10**6
 """The most text that may stand before or after the events."""
-_CUT_WINDOW = 1 << 15
 _LONGEST_MATCH = 1 << 12
 _STRINGS = re.compile(rb'"(?:[^"\\\n]++|\\.)*+"')
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
@@ -34,7 +33,9 @@ Decoded = TypeVar("Decoded")
 class JsonStream:
     def __init__(self, source: Source, progress: Progress) -> None:
         self._source, self._progress = source, progress
-        self._blocks = _as_utf8(source.blocks(), json.detect_encoding(source.head()))
+        encoding = json.detect_encoding(source.head())
+        self._blocks = _as_utf8(source.blocks(), encoding)
+        self._is_verbatim = encoding.startswith("utf-8") and not source.is_gzip
         self._held = b""
         self.faults: Counter[Fault] = Counter()
         self.unreadable = 0
@@ -103,22 +104,32 @@ class JsonStream:
     ) -> Generator[Decoded, None, None]:
         """Decode the array that was just opened, and move past it. `marker` is in every record.
 
-        Pieces are cut by guess, so that they can be decoded at once. A piece that ends inside a record
-        shows a wrong guess: the next one is then decoded again, with that record's start before it.
+        A piece that ends inside a record shows a wrong guess at a cut: the next one is then decoded again,
+        with that record's start before it.
         """
-        taken: list[bytes] = []
+        source, taken = self._source, list[bytes | Extent]()
+        in_place = parallel and self._is_verbatim
+        if in_place:
+            cut: Iterator[bytes | Extent] = extents(source, source.position - len(self._held), marker)
+        else:
+            cut = iter(partial(self._piece, marker), b"")
 
-        def pieces() -> Iterator[bytes]:
-            while piece := self._piece(marker):
+        def pieces() -> Iterator[bytes | Extent]:
+            for piece in cut:
                 taken.append(piece)
                 yield piece
 
         serial = ((piece, None) for piece in pieces())
+        remote = map_in_processes(partial(decode_piece, decode), pieces(), self.poll)
         outcome = Outcome()
-        with closing(map_in_processes(decode, pieces(), self.poll) if parallel else serial) as results:  # type: ignore[type-var]
+        with closing(remote if parallel else serial) as results:  # type: ignore[type-var]
             for piece, result in results:
                 del taken[0]
-                decoded, outcome = decode(outcome.rest + piece) if outcome.rest or not result else result
+                if isinstance(piece, Extent):
+                    self._seek(piece.stop)
+                decoded, outcome = (
+                    decode(outcome.rest + bytes(piece)) if outcome.rest or not result else result
+                )
                 self._note(outcome)
                 yield decoded
                 if outcome.closed:
@@ -131,7 +142,7 @@ class JsonStream:
             self._note(outcome)
             yield decoded
         if outcome.closed:
-            self.unread(b"".join([outcome.rest, *taken]))
+            self.unread(outcome.rest + (b"" if in_place else b"".join(map(bytes, taken))))
         else:
             self.cut_short |= bool(outcome.rest)
 
@@ -149,6 +160,10 @@ class JsonStream:
         if self.unreadable:
             builder.warn(f"Left out {count_text(self.unreadable, 'event')} too damaged to read.")
 
+    def _seek(self, position: int) -> None:
+        self.close()
+        self._blocks, self._held, self._source.position = self._source.blocks(start=position), b"", position
+
     def _note(self, outcome: Outcome) -> None:
         self.faults.update(outcome.faults)
         self.unreadable += outcome.unreadable
@@ -157,7 +172,7 @@ class JsonStream:
         blocks: list[Any] = [self.read()]
         size = len(blocks[0])
         while size <= MAX_RECORD_BYTES and (block := self.read()):
-            if (cut := _likely_cut(block, marker)) is not None:
+            if (cut := likely_cut(block, marker)) is not None:
                 blocks.append(memoryview(block)[:cut])
                 self.unread(block[cut:])
                 break
@@ -180,17 +195,6 @@ def unclosed(text: bytes | bytearray) -> bytes:
         else:
             del closers[-1:]
     return bytes(closers[::-1])
-
-
-def _likely_cut(block: bytes, marker: bytes) -> int | None:
-    """Just after an early record: of those that could be cut off, the first that looks whole."""
-    cuts = (boundary.start() + 1 for boundary in BOUNDARY.finditer(block))
-    for start, end in pairwise(cuts):
-        record = block[start:end]
-        if start > _CUT_WINDOW or (marker in record and record.count(b"{") == record.count(b"}")):
-            return start
-    boundary = BOUNDARY.search(block)
-    return boundary.start() + 1 if boundary else None
 
 
 def _as_utf8(blocks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
