@@ -67,7 +67,8 @@ def test_align_none_keeps_a_files_times(job, tmp_path):
 def test_a_corrected_trace_is_not_corrected_again(job, ranks, tmp_path, cli, suffix):
     faulty = saved(with_gpu_errors(job, [Error(-MS, 40)]), tmp_path / "faulty")
     for index, sources in enumerate([[faulty], ranks]):
-        assert cli("convert", *sources, "-o", output := tmp_path / f"{index}{suffix}")[0] == 0
+        output = tmp_path / f"{index}{suffix}"
+        assert cli("convert", *sources, "-o", output)[0] == 0
         before, after = (
             lanescope.open(*paths).events(kind=["kernel", "api"]).select(["start_ns", "end_ns"])
             for paths in (sources, [output])

@@ -119,11 +119,13 @@ def _warnings(gpu: str, bounds: Bounds, clock: Clock, record: Record, sampled: b
         warnings.append(
             f"On {gpu}, work lies before its launch or after the wait for it in "
             f"{count_text(len(broken), 'place')}{among}, by up to "
-            f"{short_time(int(broken.max()) + bounds.tick_ns)}. No steady clock explains that, so it was left as it is."
+            f"{short_time(int(broken.max()) + bounds.tick_ns)}. No steady clock explains that, so it was "
+            "left as it is."
         )
     if bounds.misplaced and clock.is_identity:
         warnings.append(
             f"On {gpu}, work starts before its launch and out of the order of launches in "
-            f"{count_text(bounds.misplaced, 'place')}{among}. No clock explains that, so it was left as it is."
+            f"{count_text(bounds.misplaced, 'place')}{among}. No clock explains that, so it was left as it "
+            "is."
         )
     return warnings

@@ -24,6 +24,7 @@ _CANDIDATES = 512
 _NOISE_NS = 2_000
 _DRIFT = 500e-6
 _EXACT_NS = 4_000
+_LOOSE_NS = 100_000
 _FEWEST_LOOSE_PAIRS = 6
 _LOOKING_BACK = (0.7, 0.2, 0.1)
 """How likely the last true pair is one, two or three collectives back."""
@@ -77,9 +78,10 @@ def match(ours: Collectives, theirs: Collectives, *, trust_times: bool = False) 
     mine, other = np.array(sorted(matcher.pairs.items())).T
     # The best of many pairings stands out by luck in a short window, but not over all the pairs.
     scatter = _scatter(theirs.end[other] - ours.end[mine])
-    stands_out = not first.rival_ns and (2 + 32 / len(mine)) * scatter < first.second_scatter_ns
-    # Any two runs of one program fit loosely, so otherwise these must at least have run at the same time.
-    if not (scatter <= _EXACT_NS or first.is_near or (stands_out and len(mine) >= _FEWEST_LOOSE_PAIRS)):
+    stands_out = not first.rival_ns and (3 + 48 / len(mine)) * scatter < first.second_scatter_ns
+    allowed = _LOOSE_NS if stands_out and len(mine) >= _FEWEST_LOOSE_PAIRS else _EXACT_NS
+    # Any two runs of one program fit loosely, so beyond that these must at least have run at the same time.
+    if scatter > allowed and not first.is_near:
         return None
     return Match(mine, other, 0 if stands_out else first.rival_ns or first.second_away_ns)
 
