@@ -152,18 +152,25 @@ def test_random_damage_gives_a_trace_or_one_line(tmp_path):
 
 
 @given(
-    st.lists(st.from_regex(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{1,20})?(e-[0-3])?", fullmatch=True)),
+    st.lists(st.tuples(st.integers(0, 4 * 10**15), st.integers(0, 10**20))),
+    st.sampled_from([0, 1, 3, 4, 20]),
+    st.sampled_from(["{}", "-{}", "{}e-2"]),
     st.booleans(),
 )
-def test_times_are_exact(texts, quoted):
+def test_times_are_exact(numbers, places, spelling, quoted):
+    texts = [
+        spelling.format(f"{whole}.{f'{part:020}'[::-1][:places]}".rstrip(".")) for whole, part in numbers
+    ]
     exact = [Fraction(text) * 1000 for text in texts]
     expected = [int(abs(ns) + Fraction(1, 2)) * (-1 if ns < 0 else 1) for ns in exact]
     assert nanoseconds([Raw(f'"{text}"' if quoted else text) for text in texts]).tolist() == expected
 
 
-@pytest.mark.parametrize("text", ["null", '"soon"', '"1,5"', '""', "1e400", "[1]", "true", "9" * 30, '"NaN"'])
+@pytest.mark.parametrize(
+    "text", ["9" * 16 + ".000", "null", '"soon"', '"1,5"', '""', "1e400", "[1]", "true", "9" * 30, '"NaN"']
+)
 def test_what_is_no_time_is_missing(text):
-    assert nanoseconds([Raw("1.5"), Raw(text)]).tolist() == [1500, MISSING]
+    assert nanoseconds([Raw("1.500"), Raw(text)]).tolist() == [1500, MISSING]
 
 
 def test_epoch_times_keep_their_nanoseconds(tmp_path):

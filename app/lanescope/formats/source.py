@@ -12,7 +12,7 @@ from lanescope.errors import LanescopeError
 from lanescope.folders import cache_folder
 from lanescope.progress import Progress
 
-BLOCK_BYTES = 2 << 20
+BLOCK_BYTES = 4 << 20
 HEAD_BYTES = 1 << 16
 MAX_UNPACKED_BYTES = 500 * 10**9
 MAX_EXPANSION = 500

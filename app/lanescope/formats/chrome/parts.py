@@ -5,6 +5,7 @@ from array import array
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import msgspec
@@ -19,7 +20,6 @@ from lanescope.formats.chrome.arguments import (
 )
 from lanescope.formats.chrome.events import (
     ASYNC,
-    INSTANTS,
     KIND_OF_CATEGORY,
     ON_GPU,
     SHAPES,
@@ -99,11 +99,9 @@ class _Columns:
 
     def timed(self, events: list[Event], site: np.ndarray) -> tuple[Table, Strings]:
         known = [Site(*key) for key in self.sites]
-        start, duration = (
-            nanoseconds([event.ts for event in events]),
-            nanoseconds([event.dur for event in events]),
-        )
-        duration[np.array([key.ph in INSTANTS for key in known], bool)[site]] = 0
+        start, duration = nanoseconds([event.ts for event in events]), np.zeros(len(events), np.int64)
+        lasts = np.array([key.ph == "X" for key in known], bool)[site]
+        duration[lasts] = nanoseconds([event.dur for event in compress(events, lasts.tolist())])
         table = {
             "site": site,
             "name": self.names.of([event.name for event in events]),

@@ -26,6 +26,8 @@ def _plain(text: bytes, count: int) -> np.ndarray | None:
     if text.translate(None, b"0123456789.,"):
         return None
     characters = np.frombuffer(text, np.uint8)
+    if _has_three_places(characters, count):
+        return np.fromstring(text[:-1].replace(b".", b""), np.int64, sep=",")
     stops = np.flatnonzero(characters < ord("0"))
     digits = np.diff(stops, prepend=-1) - 1
     at_point = characters[stops] == ord(".")
@@ -41,6 +43,14 @@ def _plain(text: bytes, count: int) -> np.ndarray | None:
     result[at_point[wholes]] += (fraction * _POWERS[np.maximum(3 - places, 0)] + divisor // 2) // divisor
     result[whole >= LONGEST_NS // 1000] = MISSING
     return result
+
+
+def _has_three_places(characters: np.ndarray, count: int) -> bool:
+    """As PyTorch writes them: such a value is its nanoseconds, with a point among the digits."""
+    commas, points = (np.flatnonzero(characters == ord(mark)) for mark in ",.")
+    if not len(commas) == len(points) == count:
+        return False
+    return bool((commas - points == 4).all()) and max(commas[0] + 1, np.diff(commas).max(initial=0)) <= 20
 
 
 def _any(text: bytes) -> int:
