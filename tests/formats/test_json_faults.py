@@ -15,7 +15,7 @@ from formats.samples import EPOCH_US, kernel, listed, naming, read, span, text_o
 from lanescope.errors import LanescopeError
 from lanescope.formats import source
 from lanescope.formats.columns import MISSING
-from lanescope.formats.jsontext import stream
+from lanescope.formats.jsontext import records, stream
 from lanescope.formats.jsontext.times import nanoseconds
 from sketch import find
 
@@ -130,6 +130,14 @@ def test_a_cut_gzip_stream_keeps_every_whole_event(tmp_path):
         trace = read(tmp_path, packed[:cut])
         assert trace.event_count == zlib.decompressobj(31).decompress(packed[:cut]).count(b"}}")
         assert "gzip stream is cut short" in trace.warnings[0]
+
+
+def test_repair_gives_up_on_rubbish(tmp_path, monkeypatch):
+    attempts, repair = [], records.repair_record
+    monkeypatch.setattr(records, "repair_record", lambda *given: attempts.append(1) or repair(*given))
+    trace = read(tmp_path, text_of(["@", *EVENTS]).replace(b'"@"', b'{"a": 1 2},' * 2000))
+    assert (listed(trace), trace.warnings) == (EXPECTED, ["Left out 2,000 events too damaged to read."])
+    assert len(attempts) < 100
 
 
 def test_random_damage_gives_a_trace_or_one_line(tmp_path):

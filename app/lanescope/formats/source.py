@@ -17,7 +17,7 @@ HEAD_BYTES = 1 << 16
 MAX_UNPACKED_BYTES = 500 * 10**9
 MAX_EXPANSION = 500
 """Real traces unpack to 10 to 50 times their size. It applies from `ANY_EXPANSION_BYTES` on."""
-ANY_EXPANSION_BYTES = 256 * 10**6
+ANY_EXPANSION_BYTES = 64 * 10**6
 _GZIP = b"\x1f\x8b"
 _PACKED_BLOCK = 1 << 16
 

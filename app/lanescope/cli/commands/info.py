@@ -21,7 +21,8 @@ def command(
     from lanescope.analysis.listing import trace_info
     from lanescope.cli.tables import print_object, print_table
 
-    info = trace_info(options.load(files, align, offset))
+    trace = options.load(files, align, offset)
+    info = trace_info(trace)
     if output == Format.JSON:
         print_object(info)
     elif output == Format.CSV:
@@ -32,10 +33,10 @@ def command(
         }
         print_table(pa.table({"key": list(figures), "value": list(figures.values())}), output)
     else:
-        _print_summary(info)
+        _print_summary(info, [trace.lanes.own_title(lane) for lane in trace.lanes])
 
 
-def _print_summary(info: dict[str, Any]) -> None:
+def _print_summary(info: dict[str, Any], titles: list[str]) -> None:
     facts = {"About": info["description"], "Source": info["source"]}
     if info["origin_unix_ns"] is not None:
         started = datetime.fromtimestamp(max(info["origin_unix_ns"], 0) // 10**9, UTC)
@@ -55,7 +56,7 @@ def _print_summary(info: dict[str, Any]) -> None:
         found = []
         for lane in children.get(parent, []):
             found.append(f"{format(lane['events'], ',') if lane['events'] else '':>11}  " + "  " * depth)
-            found[-1] += printable(lane["name"].rpartition(" / ")[2])
+            found[-1] += printable(titles[lane["id"]])
             found += lines(lane["id"], depth + 1)
         return found
 

@@ -9,11 +9,13 @@ import msgspec
 
 from lanescope.formats.jsontext.repair import Fault, Hopeless, Incomplete, may_end_in_a_name, repair_record
 
-BOUNDARY = re.compile(rb'\}[\s,]*(?=\{\s*"[\w-]+"\s*:)')
+BOUNDARY = re.compile(rb'\}[\s,]*(?=\{\s*(?:\}|"[\w-]+"\s*:))')
 """Where one record may end and the next begin. Only decoding up to it shows that it does."""
 REFUSALS = (msgspec.MsgspecError, RecursionError, UnicodeDecodeError)
 _GAP = re.compile(rb"[\s,]*")
 _STRETCH = 1 << 14
+_FAILED_REPAIRS = 30
+"""Each may search all the text, so after this many the rest of the text gets none."""
 _ESCAPED_STRING = re.compile('[\udc80-\udcff][^"]*')
 _TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
 _ANY_VALUE = msgspec.json.Decoder(msgspec.Raw)
@@ -40,6 +42,7 @@ def decode_records(
     outcome = Outcome()
     text = valid_utf8(text, outcome.faults)
     records: list[Any] = []
+    failed_repairs = 0
     view, at, stretch, one_by_one_until = memoryview(text), 0, len(text), 0
     while (at := _GAP.match(text, at).end()) < len(text):  # type: ignore[union-attr]
         if text[at] == ord("]"):
@@ -56,7 +59,7 @@ def decode_records(
                 stretch = _STRETCH
             continue
         try:
-            record, at = _one_record(text, at, outcome.faults, last)
+            record, at = _one_record(text, at, outcome.faults, last, failed_repairs < _FAILED_REPAIRS)
             records += decoder.decode(b"[%s]" % record)
         except msgspec.MsgspecError:
             outcome.unreadable += 1
@@ -69,6 +72,7 @@ def decode_records(
                 outcome.rest = text[at:]
                 break
             outcome.unreadable, at = outcome.unreadable + 1, boundary.end()
+            failed_repairs += 1
     return records, outcome
 
 
@@ -82,7 +86,7 @@ def valid_utf8(text: bytes, faults: Counter[Fault]) -> bytes:
     return text
 
 
-def _one_record(text: bytes, at: int, faults: Counter[Fault], last: bool) -> tuple[bytes, int]:
+def _one_record(text: bytes, at: int, faults: Counter[Fault], last: bool, repair: bool) -> tuple[bytes, int]:
     # msgspec's complaint tells where a sound record ends, far sooner than the repairer would.
     view = memoryview(text)
     try:
@@ -96,6 +100,8 @@ def _one_record(text: bytes, at: int, faults: Counter[Fault], last: bool) -> tup
         is_whole = text[end : end + 1] in (b",", b"]", b"{") and text[at:end].rstrip().endswith((b"}", b"l"))
         if is_whole and not may_end_in_a_name(text, at, end):
             return text[at:end], end
+    if not repair:
+        raise Hopeless
     record, end, found = repair_record(text, at, last)
     faults.update(found)
     return record, end
