@@ -18,6 +18,7 @@ using Device = CUpti_ActivityDevice4;
 using Overhead = CUpti_ActivityOverhead3;
 
 uint64_t events;
+bool discarding;
 int64_t bytes_in_use[256];
 std::bitset<256> devices_named;
 
@@ -111,6 +112,7 @@ void write_as(Spool& out, const CUpti_Activity* record) { write(out, *reinterpre
 void write_buffer(uint8_t* buffer, size_t used) {
   Spool& out = *spool();
   for (CUpti_Activity* record = nullptr; used && cupti.ActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;) {
+    if (discarding && record->kind != CUPTI_ACTIVITY_KIND_MEMORY2 && record->kind != CUPTI_ACTIVITY_KIND_DEVICE) continue;
     switch (record->kind) {
       case CUPTI_ACTIVITY_KIND_KERNEL:
       case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: write_as<Kernel>(out, record); break;
@@ -124,6 +126,8 @@ void write_buffer(uint8_t* buffer, size_t used) {
     }
   }
 }
+
+void discard_work(bool discard) { discarding = discard; }
 
 uint64_t written() { return events; }
 

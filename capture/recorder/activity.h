@@ -7,6 +7,8 @@
 namespace lanescope::activity {
 
 void write_buffer(uint8_t* buffer, size_t used);
+// While this is set, kernels, copies and memsets are left out.
+void discard_work(bool discard);
 // How many kernels, copies and memsets have been written.
 uint64_t written();
 

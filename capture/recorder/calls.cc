@@ -28,6 +28,7 @@ struct Function {
 Function functions[2][kIds];
 RowQueue queue;
 std::atomic<bool> following;
+bool has_callbacks;
 
 struct Caller {
   uint32_t thread;
@@ -84,15 +85,17 @@ void note_role(const Function& function, const CUpti_CallbackData& call, Row row
 }  // namespace
 
 void subscribe(CUpti_SubscriberHandle subscriber) {
-  if (control().apis == Apis::None) return;
-  queue.prepare();
+  bool wanted = control().apis != Apis::None, will_switch = !control().recording() || control().trigger != Trigger::None;
+  if (!wanted && !will_switch) return;
+  has_callbacks = true;
+  if (wanted) queue.prepare();
   for (int api : {kDriver, kRuntime}) {
     for (uint32_t id = 1; id < kIds; id++) {
       const char* full = nullptr;
       if (cupti.GetCallbackName(kDomains[api], id, &full) != CUPTI_SUCCESS || !full) continue;
       // Without the suffixes of cudaMemcpy_ptds_v7000 and cuMemAlloc_v2.
       std::string_view name(full, std::strcspn(full, "_"));
-      if (control().apis == Apis::Chosen && !is_chosen(name)) continue;
+      if (control().apis != Apis::All && !is_chosen(name)) continue;
       functions[api][id] = {Text(name.data(), name.size()), role_of(name), holds_any(full, {"_ptsz"}),
                             !holds_any(name, {"cudaGetError", "cudaCreateChannelDesc"})};
       cupti.EnableCallback(1, subscriber, kDomains[api], id);
@@ -100,7 +103,9 @@ void subscribe(CUpti_SubscriberHandle subscriber) {
   }
 }
 
-void follow(bool enabled) { following = enabled; }
+bool subscribed() { return has_callbacks; }
+
+void follow(bool enabled) { following = enabled && control().apis != Apis::None; }
 
 void note(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& call) {
   int api = domain == kDomains[kRuntime] ? kRuntime : kDriver;

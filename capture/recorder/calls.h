@@ -11,6 +11,8 @@ namespace lanescope::calls {
 // Asks for callbacks on the calls that the user chose. They stay on through pauses: CUPTI repeats callbacks and
 // correlation ids, and loses kernels, after one is turned on or off while a thread is inside its call.
 void subscribe(CUpti_SubscriberHandle subscriber);
+// Without those callbacks, switching kernel records switches CUPTI's own hooks, with the same harm.
+bool subscribed();
 void follow(bool enabled);
 // Runs on the target's threads, as each call begins and ends. It takes no lock and allocates nothing.
 void note(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& call);

@@ -65,7 +65,7 @@ class Collector {
     }
     if (ended_) out_.end(Ending::None);
     ended_ = false;
-    if (!set_enabled(control().recording())) return false;
+    if (!follow(control().recording())) return false;
     int64_t now = os::steady_ns();
     if (now - flushed_ns_ < kFlushEvery) return drain(), true;
     flushed_ns_ = now;
@@ -74,6 +74,13 @@ class Collector {
     note_progress(now);
     if (!still_ours(now)) return false;
     watch_for_hang(now);
+    return true;
+  }
+
+  bool follow(bool recording) {
+    if (calls::subscribed() || !enabled_) return set_enabled(recording);
+    // CUPTI cannot be switched safely, so it runs on through a pause.
+    if (std::exchange(discarding_, !recording) == recording) flush(0), activity::discard_work(discarding_);
     return true;
   }
 
@@ -156,7 +163,7 @@ class Collector {
   }
 
   Spool& out_;
-  bool enabled_ = false, active_ = false, ended_ = false;
+  bool enabled_ = false, discarding_ = false, active_ = false, ended_ = false;
   int unheard_ = 0;
   uint64_t fingerprint_ = 0;
   int64_t flushed_ns_ = 0, probed_ns_ = 0, moved_ns_ = 0, delivered_ns_ = os::steady_ns();

@@ -33,6 +33,13 @@ def is_paused():
     return control.read(Path("run.lanes.spool")).paused
 
 
+def await_flushes():
+    """The recorder looks at the control page before each."""
+    (status,) = Path("run.lanes.spool").glob("*-*/status")
+    for _ in range(2):
+        eventually(lambda before=status.read_bytes(): status.read_bytes() != before)
+
+
 def do_until_recorded(process, name):
     """The recorder follows a resumption within a few of its ticks."""
     eventually(lambda: do(process, name) or read_spool("run.lanes").count("kernel", name))
@@ -49,17 +56,19 @@ def test_the_output_of_a_running_record_opens_and_grows(script):
         assert finish(process).warnings == ""
 
 
-def test_signals_pause_and_resume(script):
-    with running("--", *script(OBEYS)) as process:
+@pytest.mark.parametrize("apis", ["chosen", "none"])
+def test_signals_pause_and_resume(script, apis):
+    with running("--apis", apis, "--", *script(OBEYS)) as process:
         process.stdout.readline()
         do(process, "before")
         process.send_signal(signal.SIGUSR1)
         eventually(is_paused)
+        await_flushes()
         do(process, "during")
         process.send_signal(signal.SIGUSR2)
         do_until_recorded(process, "after")
         run = finish(process)
-    assert set(run.names("mark")) == {"before", "after"}
+    assert set(run.names("mark")) == set(run.names("kernel")) == {"before", "after"}
     assert "Recording was paused from" in run.warnings
 
 

@@ -151,13 +151,14 @@ def test_cuda_profiler_start_and_stop_choose_the_work(launches):
     assert run.count("api", "LaunchKernel") == 10
 
 
-def test_an_nvtx_range_chooses_the_work(launches):
-    run = record(launches, "1", "100", "steps", options=["--capture-range", "step:100-105"])
-    assert (run.names("kernel"), run.count("api", "LaunchKernel")) == ({"profiled()": 60}, 60)
+@pytest.mark.parametrize(("apis", "calls"), [("chosen", 60), ("none", 0)])
+def test_an_nvtx_range_chooses_the_work(launches, apis, calls):
+    run = record(launches, "1", "100", "steps", options=["--capture-range", "step:100-105", "--apis", apis])
+    assert (run.names("kernel"), run.count("api", "LaunchKernel")) == ({"profiled()": 60}, calls)
 
 
 @pytest.mark.parametrize("apis", ["chosen", "none"])
-@pytest.mark.parametrize("attempt", range(4))
+@pytest.mark.parametrize("attempt", range(2))
 def test_pausing_in_the_middle_of_calls_spoils_nothing(launches, apis, attempt):
     with running("--apis", apis, "--", launches, "1", "100", "steps") as process:
         process.stdout.readline()

@@ -1,6 +1,9 @@
 """What all parts of a spool share while it is read."""
 
+from collections import deque
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +13,21 @@ from numpy.typing import ArrayLike
 from lanescope.formats.spool.host_clock import HostClock
 from lanescope.model.builder import TraceBuilder
 from lanescope.model.kinds import Kind
+from lanescope.model.trace import Trace
+from lanescope.progress import Progress
 from lanescope_capture import control, journal, rows
 from lanescope_capture.rows import Type
 
 LOST_NAME = "(name lost)"
+_MOST_QUEUED = 128
 
 
 class Context:
     def __init__(self, folder: Path, live: bool) -> None:
         self.folder, self.live = folder, live
         self.builder = TraceBuilder()
+        # The builder groups events on another core, while the next windows are decoded.
+        self._adder, self._adding = ThreadPoolExecutor(1), deque[Future[None]]()
         self.control = control.read(folder)
         facts, written = journal.read_facts(folder), rows.load(journal.kept_path(folder))
         self.facts = facts or journal.Facts(command=[], host="", launcher=(0, 0))
@@ -54,7 +62,16 @@ class Context:
             columns = {key: np.broadcast_to(value, len(kept))[kept] for key, value in columns.items()}
         if len(start):
             self.end_ns = max(self.end_ns, int(end.max()))
-            self.builder.add(kind=kind, start=start, end=end, **columns)
+            add = partial(self.builder.add, kind=kind, start=start, end=end, **columns)
+            self._adding.append(self._adder.submit(add))
+            if len(self._adding) > _MOST_QUEUED:
+                self._adding.popleft().result()
+
+    def finish(self, progress: Progress) -> Trace:
+        self._adder.shutdown()
+        for added in self._adding:
+            added.result()
+        return self.builder.finish(progress)
 
     def _add_target(self) -> int | None:
         started = self.logged(Type.PROCESS)

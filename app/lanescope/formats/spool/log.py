@@ -1,11 +1,15 @@
 """Reads one log of a process image, and counts what is missing from it."""
 
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 from lanescope_capture import rows
+
+_AHEAD = 4
 
 
 class Log:
@@ -21,19 +25,29 @@ class Log:
         self.windows = {at: path for at, path in self.windows.items() if at >= number}
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        """Each window's whole rows."""
-        for number, path in self.windows.items():
-            found = rows.load(path)[: self.window_rows]
-            self.cut_short |= len(found) < self.window_rows
-            # One of the two is left where a stretch of the file was zeroed.
-            used = np.flatnonzero(found["check"] | found["type"])
-            if len(used):
-                found = found[: used[-1] + 1]
-                self._reach = number * self.window_rows + len(found)
-                whole = rows.is_whole(found)
-                found = found if whole.all() else rows.take(found, whole)
-                self._whole += len(found)
-                yield found
+        """Each window's whole rows. The next few are loaded and checked on other cores meanwhile."""
+        paths = list(self.windows.values())
+        with ThreadPoolExecutor(_AHEAD) as pool:
+            coming = deque(pool.submit(self._load, path) for path in paths[:_AHEAD])
+            for index, number in enumerate(self.windows):
+                coming.extend(
+                    pool.submit(self._load, path) for path in paths[index + _AHEAD : index + _AHEAD + 1]
+                )
+                found, reach, size = coming.popleft().result()
+                self.cut_short |= size < self.window_rows
+                if reach:
+                    self._reach = number * self.window_rows + reach
+                    self._whole += len(found)
+                    yield found
+
+    def _load(self, path: Path) -> tuple[np.ndarray, int, int]:
+        """The whole rows, how far the window was filled, and its size in rows."""
+        found = rows.load(path)[: self.window_rows]
+        # One of the two is left where a stretch of the file was zeroed.
+        used = np.flatnonzero(found["check"] | found["type"])
+        filled = found[: used[-1] + 1 if len(used) else 0]
+        whole = rows.is_whole(filled)
+        return filled if whole.all() else rows.take(filled, whole), len(filled), len(found)
 
     def newest(self) -> np.ndarray:
         """The whole rows of the last two windows in use, and of the spare."""

@@ -52,7 +52,7 @@ def read_folder(folder: Path, live: bool, progress: Progress = silent) -> Trace:
         context.builder.meta["command"] = shlex.join(context.facts.command)
     if live:
         context.builder.meta["live"] = True
-    trace = context.builder.finish(progress)
+    trace = context.finish(progress)
     return replace(trace, warnings=[*notices.about(context, images, trace), *trace.warnings])
 
 
