@@ -49,9 +49,6 @@ class Clock:
     def to_reference(self, times: ArrayLike) -> np.ndarray:
         return np.asarray(times, np.int64) + self.offset_at(times)
 
-    def inverse(self) -> "Clock":
-        return Clock.through(self.time + self.offset, -self.offset)
-
 
 def _scaled(value: np.ndarray, rise: np.ndarray, run: np.ndarray) -> np.ndarray:
     """`value * rise // run`, whose product outgrows int64 within minutes of ordinary drift."""
