@@ -20,6 +20,9 @@ def test_many_threads_are_all_recorded_with_no_finding(sanitizer, native, record
     trial = subprocess.run([*compiler, flag, "-xc++", "-", "-o", "trial"], input=b"int main() {}")
     monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
     monkeypatch.setenv("UBSAN_OPTIONS", "halt_on_error=1")
+    # glibc frees a finished thread's variables under a lock of its own, which the sanitizer cannot see.
+    (tmp_path / "known").write_text("race:_dl_deallocate_tls\n")
+    monkeypatch.setenv("TSAN_OPTIONS", f"suppressions={tmp_path}/known")
     if trial.returncode or subprocess.run([*launcher, "./trial"]).returncode:
         pytest.skip(f"{flag} does not work here")
     recorder = tmp_path / "recorder.so"
