@@ -37,7 +37,8 @@ def await_flushes():
     """The recorder looks at the control page before each."""
     (status,) = Path("run.lanes.spool").glob("*-*/status")
     for _ in range(2):
-        eventually(lambda before=status.read_bytes(): status.read_bytes() != before)
+        before = status.read_bytes()
+        eventually(lambda before=before: status.read_bytes() != before)
 
 
 def do_until_recorded(process, name):
