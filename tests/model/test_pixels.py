@@ -139,16 +139,19 @@ def test_a_pixels_edge_is_within_half_a_pixel_of_its_place(span_ns):
     assert (view.column_ns > 0).all()
 
 
-@pytest.mark.parametrize("scanned", [0, 10**6])
-@pytest.mark.parametrize("seed", range(10))
-def test_a_counter_keeps_every_peak_and_dip(seed, scanned, monkeypatch):
-    monkeypatch.setattr(series, "_SCANNED_SAMPLES", scanned)
+@pytest.mark.parametrize("least", [1, 10**6])
+@pytest.mark.parametrize("seed", range(40))
+def test_a_counter_keeps_every_peak_and_dip(seed, least, monkeypatch):
+    monkeypatch.setattr(series, "GRID_MIN_SAMPLES", least)
+    monkeypatch.setattr(series, "_COARSEST_CELLS", 12)
     random = np.random.default_rng(seed)
     time = np.unique(random.integers(100, 3000, random.integers(1, 900)))
     value = random.normal(size=len(time))
-    held = np.full(4000, np.nan)
+    held = np.full(8000, np.nan)
     for at, level in zip(time, value, strict=True):
         held[at:] = level
-    view = Viewport(int(random.integers(0, 500)), int(random.integers(60, 3000)), 50)
+    view = Viewport(
+        int(random.integers(0, 500)), int(random.integers(60, 7000)), int(random.choice([3, 10, 50]))
+    )
     for found, pick in zip(series.Series(time, value).envelope(view), (np.fmin, np.fmax), strict=True):
         np.testing.assert_array_equal(found, pick.reduceat(held[: view.edges[-1]], view.edges[:-1]))

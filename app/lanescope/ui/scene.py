@@ -14,7 +14,8 @@ class Scene:
         self.colors = NameColors(trace)
         self.first_view = first_view(trace)
         self._shapes = Shapes(trace)
-        self.lay_out(LaneChoices())  # Fills the cache of shapes here, rather than on the UI thread.
+        for flatten in (True, False):
+            self.lay_out(LaneChoices(flatten=flatten))  # Fills the cache of shapes off the UI thread.
 
     def lay_out(self, choices: LaneChoices) -> Layout:
         return Layout(self.tree, self._shapes, choices)

@@ -35,7 +35,7 @@ def render(
     with state.changing_lanes() as choices:
         choices.filter = lane_filter
     for band in state.layout.between(0, size[1]):
-        band.node.series = band.node.make_series() if band.node.make_series else None
+        band.node.compute_series()
     timeline = Timeline(state, controls=False)
     timeline.setFixedSize(*size)
     return timeline.grab()

@@ -245,14 +245,13 @@ class Canvas(QWidget):
 
     def _compute_counters(self) -> None:
         shown = [band.node for _, _, bands in self.placement.sections for band in bands]
-        missing = [node for node in shown if node.make_series and node.series is None]
+        node = next((node for node in shown if node.make_series and node.series is None), None)
+        if node is not None and not self.counter_task.busy:
+            self.counter_task.start(lambda _: node.compute_series(), self._show_counter)
 
-        def compute(_: object) -> None:
-            for node in missing:
-                node.series = node.make_series() if node.make_series else None
-
-        if missing and not self.counter_task.busy:
-            self.counter_task.start(compute, lambda _: self._start_over())
+    def _show_counter(self, _: None) -> None:
+        self._gutter_image = None
+        self._redraw()
 
     def _why_empty(self) -> str:
         if self.state.scene.tree.root.children:

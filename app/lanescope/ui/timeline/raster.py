@@ -112,12 +112,12 @@ class Raster:
         floor = min(series.low, 0.0)
         scale = len(area) / ((max(series.high, 0.0) - floor) or 1.0)
         low, high = (
-            np.nan_to_num((values - floor) * scale, posinf=0.0) for values in series.envelope(self._view)
+            np.fmin(np.fmax((values - floor) * scale, 0), len(area)) for values in series.envelope(self._view)
         )
         colors = self._shades[Palette.COUNTER * SHADES : (Palette.COUNTER + 1) * SHADES]
-        levels = np.arange(len(area) - 1, -1, -1, dtype=np.float32)[:, None]
-        np.copyto(area, colors[FAINTEST_BAR - 7], where=levels < high.astype(np.float32))
-        np.copyto(area, colors[FULL - 5], where=levels < low.astype(np.float32))
+        levels = np.arange(len(area) - 1, -1, -1, dtype=np.int16)[:, None]
+        np.copyto(area, colors[FAINTEST_BAR - 7], where=levels < np.ceil(high).astype(np.int16))
+        np.copyto(area, colors[FULL - 5], where=levels < np.ceil(low).astype(np.int16))
 
     def _colors(self, strip: Strip, pixels: Pixels, any_crowded: bool) -> np.ndarray:
         colors, event = self._scene.colors, pixels.event

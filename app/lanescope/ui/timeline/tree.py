@@ -49,6 +49,9 @@ class Node:
     series: Series | None = None
     """Made on a worker when the counter first shows."""
 
+    def compute_series(self) -> None:
+        self.series = self.make_series() if self.make_series else None
+
     def lineage(self) -> Iterator["Node"]:
         node: Node | None = self
         while node is not None:
