@@ -46,12 +46,14 @@ class Spans:
     grid_first: np.ndarray
     grid_busy: np.ndarray
 
-    def may_touch(self, row: int, times: np.ndarray) -> bool:
-        """False where the row lies wholly before or after these ascending times."""
+    def touches(self, row: int, times: np.ndarray) -> bool:
+        """False where the row has nothing from the first of these ascending times to the last."""
         lo, hi = self.bounds[row : row + 2].tolist()
-        if lo == hi or self.start[lo] >= times[-1]:
+        last = lo + int(self.start[lo:hi].searchsorted(times[-1])) - 1
+        if last < lo:
             return False
-        return int(self.start[hi - 1]) + (int(self.busy[hi]) - int(self.busy[hi - 1])) % 2**64 >= times[0]
+        before, after = self.busy[last : last + 2].tolist()
+        return int(self.start[last]) + (after - before) % 2**64 >= times[0]
 
     def probe(self, row: int, times: np.ndarray, shift: int = 0) -> Probe:
         """Probe a row at ascending times, all of which are multiples of `2**shift`."""

@@ -1,6 +1,7 @@
 """File > Capture: runs a program under the recorder, and shows its timeline as it grows."""
 
 import re
+import time
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -27,6 +28,7 @@ from lanescope.ui.settings import Settings
 from lanescope.ui.widgets import Line, button, row_of
 
 _TICK_MS = 100
+_STARTING_SECONDS = 5
 _KEPT_LINES = 5000
 _KEPT_CHARACTERS = 50_000
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -65,6 +67,7 @@ class CaptureDialog(QDialog):
         self.recorder.printed.connect(self._collect)
         self.recorder.ended.connect(self._finish)
         self._path, self._unshown, self._is_watched, self._is_paused = Path(), "", False, False
+        self._started_at = 0.0
         self._tick = QTimer(self, interval=_TICK_MS)
         self._tick.timeout.connect(self._watch)
         self._recall()
@@ -114,6 +117,7 @@ class CaptureDialog(QDialog):
             return
         self.output.clear()
         self._is_watched = self._is_paused = False
+        self._started_at = time.monotonic()
         self._tick.start()
         self.status.setText("Recording…")
         self._show_controls()
@@ -136,7 +140,7 @@ class CaptureDialog(QDialog):
         if not self._is_watched and is_spool(self._path):
             self._is_watched = True
             self._document.open(Source((self._path,)))
-            self._show_controls()
+        self._show_controls()
 
     def _show_output(self) -> None:
         text, self._unshown = _ESCAPES.sub("", self._unshown).replace("\r\n", "\n"), ""
@@ -167,14 +171,17 @@ class CaptureDialog(QDialog):
                 self.hide()
         self.ended.emit()
 
+    def _is_under_way_elsewhere(self) -> bool:
+        """The pause signal kills a recorder that is still starting, and a remote one shows no spool."""
+        return bool(self.host.text().strip()) and time.monotonic() - self._started_at > _STARTING_SECONDS
+
     def _show_controls(self) -> None:
         running = self.recorder.is_running
         for widget, enabled in (
             (self._fields, not running),
             (self.start, not running),
             (self.stop, running),
-            # Until the spool exists, the recorder has no handler for the signal, which would kill it.
-            (self.pause, running and self._is_watched),
+            (self.pause, running and (self._is_watched or self._is_under_way_elsewhere())),
         ):
             widget.setEnabled(enabled)
         self.pause.setText("Resume" if running and self._is_paused else "Pause")

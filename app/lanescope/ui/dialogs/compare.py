@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QCheckBox, QComboBox, QSpinBox, QSplitter, QVBoxLayout, QWidget
 
-from lanescope.analysis.diff import diff
+from lanescope.analysis.diff import diff, step_change, step_note, summary
 from lanescope.analysis.matching_ranges import shared_ranges
 from lanescope.text import printable
 from lanescope.ui import navigation
@@ -42,6 +42,7 @@ class CompareWindow(QWidget):
         self.anchor.setMinimumContentsLength(18)
         self.anchor.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.anchor.addItem("The first work")
+        self.verdict = Line(faint=False)
         self.inside = QCheckBox("Compare only inside it")
         self._lay_out()
         self._ranges: dict[str, tuple[np.ndarray, np.ndarray]] = {}
@@ -84,6 +85,7 @@ class CompareWindow(QWidget):
             row_of("Align on", self.anchor, "Number", self.turn, self.inside, hint, stretch=hint, margin=3)
         )
         layout.addWidget(split, 1)
+        layout.addLayout(row_of(self.verdict, margin=3))
         self.timelines[0].setFocus()
 
     def _add_keys(self) -> None:
@@ -154,9 +156,16 @@ class CompareWindow(QWidget):
         before, after = (state.trace for state in self.states)
         spans = self._spans if self.inside.isChecked() else []
         self.table.empty("Comparing…")
-        self._diffing.start(lambda _: diff(before, after, *spans), self._show)
+        self.verdict.setText("")
 
-    def _show(self, changes: pa.Table) -> None:
+        def work(_: object) -> tuple[pa.Table, str]:
+            changes, step = diff(before, after, *spans), None if spans else step_change(before, after)
+            return changes, " ".join([*([step_note(step)] if step else []), summary(changes)])
+
+        self._diffing.start(work, lambda result: self._show(*result))
+
+    def _show(self, changes: pa.Table, verdict: str) -> None:
+        self.verdict.setText(verdict)
         self.table.show_table(changes, _PLACES, binary=self._like.binary_units)
         self.table.set_hint("Neither run has kernels, copies or ranges here.")
 

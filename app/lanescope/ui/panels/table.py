@@ -164,7 +164,9 @@ class Table(QTableView):
         ]
         texts = [column for column, numeric in enumerate(model.numeric) if not numeric]
         if texts:
-            widest = max(texts, key=wanted.__getitem__) if model.length else texts[0]
+            is_cut = any(wanted[column] > _TEXT_WIDTHS[0] for column in texts)
+            named = next((column for column in texts if model.headings[column] == "Name"), texts[0])
+            widest = max(texts, key=wanted.__getitem__) if is_cut else named
             room = widths[widest] + self.viewport().width() - sum(widths)
             widths[widest] = max(room, min(widths[widest], _TEXT_WIDTHS[0]))
         for column, width in enumerate(widths):
