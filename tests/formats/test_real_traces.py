@@ -73,3 +73,13 @@ def test_a_recording_survives_json(shared_traces, tmp_path, name):
     keys = ("id", "kind", "name", "lane", "start_ns", "end_ns", "launched_by")
     write_trace(trace := read_trace(shared_traces / "recorded" / name), tmp_path / "out.json")
     assert listed(read_trace(tmp_path / "out.json"), *keys) == listed(trace, *keys)
+
+
+def test_a_wait_is_on_the_gpu_of_its_context(shared_traces):
+    """This file's waits all say device 0, though process 112 works on device 1."""
+    lanes = read_trace(shared_traces / "public/nsys_2026.2_h100_2gpu_2proc.sqlite.gz").lanes
+    streams = [lane for lane in lanes if lane.type == "stream"]
+    assert {(lanes[lane.process].number, lanes[lane.parent].number) for lane in streams} == {
+        (111, 0),
+        (112, 1),
+    }

@@ -35,7 +35,7 @@ from lanescope.model.kinds import Kind
 from lanescope.model.trace import NONE
 
 ACTIVITY = "CUPTI_ACTIVITY_KIND_"
-_PLACE = ("deviceId", "streamId", "correlationId", "globalPid")
+_PLACE = ("deviceId", "contextId", "streamId", "correlationId", "globalPid")
 _SHAPE = ("gridX", "gridY", "gridZ", "blockX", "blockY", "blockZ", "registersPerThread")
 _DIRECTIONS = dict(
     enumerate(
@@ -81,6 +81,7 @@ class CuptiReader(ABC):
         self.strings: dict[int, Any] = {}
         self._waiting_calls = GrowingTable(key=np.int64, type=np.int8, lane=np.int32, process=np.int32)
         self._gpus_of: dict[int, set[int]] = {}
+        self._device_of_context: dict[tuple[int, int], int] = {}
         self._kernel_detail = cache(self._new_kernel_detail)
 
     @abstractmethod
@@ -173,12 +174,13 @@ class CuptiReader(ABC):
     def read_waits(self, type_column: str, event_column: str) -> None:
         """After the calls and the work. The call tells the type of wait: the record's own is unreliable."""
         calls, explained = self._waiting_calls.finish(), []
-        columns = (*_PLACE, "contextId", type_column, event_column, "eventSyncId")
+        columns = (*_PLACE, type_column, event_column, "eventSyncId")
         tables = (f"{ACTIVITY}SYNCHRONIZATION", f"{ACTIVITY}CUDA_EVENT")
         by_sync_id = all("eventSyncId" in self.database.columns(table) for table in tables)
         records = self._event_records("eventSyncId" if by_sync_id else "eventId")
         for batch in self.timed(tables[0], Kind.SYNC, columns):
             process = for_distinct(self.process, batch["globalPid"])
+            self._correct_devices(batch, process)
             keys = call_keys(process, batch["correlationId"])
             call = find(calls["key"], keys)
             wait_type = np.where(call == NONE, batch[type_column], pick(calls["type"], call))
@@ -220,9 +222,10 @@ class CuptiReader(ABC):
 
     def _event_records(self, event_column: str) -> Table:
         records = GrowingTable(event=np.int64, correlation=np.int64, key=np.int64, stream=np.int32)
-        for batch, _ in self.database.batches(f"{ACTIVITY}CUDA_EVENT", (*_PLACE, "contextId", event_column)):
+        for batch, _ in self.database.batches(f"{ACTIVITY}CUDA_EVENT", (*_PLACE, event_column)):
             batch = self.prepared(batch)
             process = for_distinct(self.process, batch["globalPid"])
+            self._correct_devices(batch, process)
             records.add(
                 {
                     "event": mixed(process, batch[event_column]),
@@ -235,9 +238,25 @@ class CuptiReader(ABC):
 
     def _add_work(self, kind: Kind, batch: Table, name: np.ndarray, detail: np.ndarray) -> None:
         process = for_distinct(self.process, batch["globalPid"])
-        lane = for_distinct(self.stream, process, batch["deviceId"], batch["streamId"])
+        lane = for_distinct(
+            self._working_stream, process, batch["contextId"], batch["deviceId"], batch["streamId"]
+        )
         self.add(
             kind, batch, lane=lane, name=name, detail=detail, key=call_keys(process, batch["correlationId"])
+        )
+
+    def _working_stream(self, process: int, context: int, device: int, number: int) -> int:
+        if context > 0:
+            self._device_of_context[process, context] = device
+        return self.stream(process, device, number)
+
+    def _correct_devices(self, batch: Table, process: np.ndarray) -> None:
+        """Records of waits may say device 0 for any GPU. Their context's work tells the true one."""
+        batch["deviceId"] = for_distinct(
+            lambda owner, context, device: self._device_of_context.get((owner, context), device),
+            process,
+            batch["contextId"],
+            batch["deviceId"],
         )
 
     def _new_kernel_detail(self, *shape: int) -> int:
