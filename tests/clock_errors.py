@@ -1,10 +1,11 @@
 """Puts known clock errors into traces, and measures what is left of them after alignment."""
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lanescope.analysis.clocks import offset_curves
+from lanescope.analysis.clocks import clock_table, offset_curves
 from lanescope.formats import lanes_file
 from lanescope.model.builder import TraceBuilder
 from lanescope.model.kinds import Kind
@@ -12,6 +13,7 @@ from lanescope.model.lanes import LaneType
 from lanescope.model.query import Query, names_containing
 from lanescope.model.rebuild import add_trace
 from lanescope.model.strings import Strings
+from lanescope.units import parse_time
 from sketch import Sketch
 
 US, MS, S = 10**3, 10**6, 10**9
@@ -77,12 +79,12 @@ def with_gpu_errors(trace, errors):
 
 def gpu_misses(original, aligned):
     """For each GPU with work: how far each kernel's end is from the truth, and the band at those times."""
-    curves = {curve.clock: curve for curve in offset_curves(aligned)}
+    clocks = _clocks(aligned)
     for gpu in aligned.lanes.of_type(LaneType.GPU):
         streams = {lane.id for lane in aligned.lanes.children(gpu.id)}
         if len(ids := Query(kinds=[Kind.KERNEL], lanes=streams).ids(aligned)):
             ends, truth = aligned.events.end[ids], original.events.end[[int(aligned.name_of(i)) for i in ids]]
-            yield Miss(curves[aligned.lanes.titles[gpu.id]], ends, truth - (ends + aligned.origin_ns))
+            yield Miss(*clocks[aligned.lanes.titles[gpu.id]], ends, truth - (ends + aligned.origin_ns))
 
 
 def write_rank(path, trace, rank, error, rng=None, *, host=None, missing=0.0, outliers=0.0, late_ns=0):
@@ -120,19 +122,24 @@ def rank_misses(aligned):
     """For each rank, how far its marks are from the truth, and the band at those times."""
     ids = Query(kinds=[Kind.MARK], names=names_containing(aligned, "probe ")).ids(aligned)
     rank, true = np.array([aligned.name_of(event).split()[1:] for event in ids], np.int64).T
-    curves = {curve.clock: curve for curve in offset_curves(aligned)}
+    clocks = _clocks(aligned)
     for host in aligned.lanes.of_type(LaneType.HOST):
         own = rank == host.attrs["rank"]
         times = aligned.events.start[ids[own]]
         missing = true[own] - (times + (aligned.origin_unix_ns - EPOCH_NS))
-        yield Miss(curves[aligned.lanes.titles[host.id]], times, missing)
+        yield Miss(*clocks[aligned.lanes.titles[host.id]], times, missing)
+
+
+def _clocks(aligned):
+    both = zip(offset_curves(aligned), clock_table(aligned)["evidence"].to_pylist(), strict=True)
+    return {curve.clock: (curve, evidence) for curve, evidence in both}
 
 
 class Miss:
     """`missing_ns` would have to be added to reach the truth."""
 
-    def __init__(self, curve, times, missing_ns):
-        self.missing_ns, self.bounded = missing_ns, curve.bounded
+    def __init__(self, curve, evidence, times, missing_ns):
+        self.missing_ns, self.bounded, self.evidence = missing_ns, curve.bounded, evidence
         self.low_ns, self.high_ns = (
             np.interp(times, curve.time_ns, side - curve.offset_ns) for side in (curve.low_ns, curve.high_ns)
         )
@@ -140,6 +147,19 @@ class Miss:
     @property
     def is_inside(self):
         return self.bounded and ((self.low_ns <= self.missing_ns) & (self.missing_ns <= self.high_ns)).all()
+
+    def warns_of(self, error, start_ns, end_ns):
+        """Whether the evidence names the error's step as one that may not show, in a clock used that long."""
+        named = {
+            word: parse_time(time)
+            for word, time in re.findall(r"(first|last|over) ([\d.]+ \w+)", self.evidence)
+        }
+        read = error(np.array([start_ns, end_ns, error.step_at_ns, error.step_at_ns + 1]))
+        return (
+            abs(error.step_ns) > named.get("over", np.inf)
+            or read[2:].min() - read.min() < named.get("first", 0)
+            or read.max() - read[2:].max() < named.get("last", 0)
+        )
 
     @property
     def worst_ns(self):

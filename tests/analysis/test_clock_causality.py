@@ -1,5 +1,7 @@
 """GPUs against cause and effect."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -32,7 +34,11 @@ def test_a_gpu_that_keeps_the_order_is_untouched():
     aligned = align_within(trace, "a")
     assert (aligned.events is trace.events, aligned.warnings) == (True, [])
     assert gpu_row(aligned)["offset_ns"] == 0
-    assert gpu_row(aligned)["uncertainty_ns"] == pytest.approx(3000 - 1001, abs=2)
+    # It may be 1,999 ns late or 1,003 ns early, and a step as large as both could hide between them.
+    assert gpu_row(aligned)["uncertainty_ns"] == pytest.approx(1999 + 3002, abs=5)
+    assert gpu_row(aligned)["evidence"] == (
+        "1 launch, 1 wait; 2 µs if it never stepped; a step of over 3.004 µs may not show where waits are few"
+    )
 
 
 @pytest.mark.parametrize(("start", "offset"), [(600, 401), (4500, -497)])
@@ -65,7 +71,7 @@ def test_one_wrong_event_does_not_move_a_gpu():
         sketch.kernel("k", start, now + 50 * US, key=sketch.call("cudaLaunchKernel", now, now + 3 * US))
         sketch.call("cudaDeviceSynchronize", now + 4 * US, now + 55 * US + step)
     aligned = align_within(sketch.finish(), "a")
-    assert (gpu_row(aligned)["offset_ns"], gpu_row(aligned)["uncertainty_ns"] < 10 * US) == (0, True)
+    assert (gpu_row(aligned)["offset_ns"], gpu_row(aligned)["uncertainty_ns"] < 20 * US) == (0, True)
     assert "in 1 place" in aligned.warnings[0]
 
 
@@ -111,3 +117,58 @@ def test_errors_put_into_real_traces_stay_inside_the_uncertainty(shared_traces, 
     misses = list(gpu_misses(trace, aligned))
     assert [miss.is_inside for miss in misses] == [True] * 8
     assert max(miss.usual_ns for miss in misses) < 50 * US
+
+
+def waiting_once(wait_after, steps=100):
+    """A kernel each millisecond, and one wait."""
+    sketch = Sketch()
+    for step in range(steps):
+        now = step * MS + step
+        sketch.kernel(
+            "k", now + 5 * US, now + 50 * US, key=sketch.call("cudaLaunchKernel", now, now + 3 * US)
+        )
+        if step == wait_after:
+            sketch.call("cudaDeviceSynchronize", now + 4 * US, now + 55 * US)
+    return sketch.finish()
+
+
+def checked(trace, error):
+    aligned = align_within(with_gpu_errors(trace, [error]), "a")
+    return next(gpu_misses(trace, aligned)), " ".join(aligned.warnings)
+
+
+@pytest.mark.parametrize("step_ns", [40 * US, -40 * US, -700 * US, 30 * MS, -30 * MS])
+def test_a_step_before_the_first_wait_is_inside_the_uncertainty(step_ns):
+    miss, _ = checked(waiting_once(99), Error(S, 0, 50_500 * US, step_ns))
+    assert miss.is_inside
+
+
+def test_a_step_that_shows_only_after_the_last_wait_is_unbounded():
+    miss, warnings = checked(waiting_once(20), Error(S, 0, 50_500 * US, -700 * US))
+    assert not miss.bounded
+    assert "no wait shows" in warnings
+
+
+def test_a_corrected_gpu_warns_of_the_work_after_its_last_wait():
+    miss, warnings = checked(waiting_once(20), Error(S))
+    assert miss.is_inside
+    assert "a step in its last 79 ms, after the last wait, may not show" in miss.evidence
+    assert "a step in its last 79 ms" in warnings
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_no_step_leaves_the_uncertainty_unless_the_evidence_names_it(seed):
+    rng = np.random.default_rng(seed)
+    trace = training(rng, steps=20) if seed % 2 else waiting_once(int(rng.integers(100)))
+    errors = [
+        replace(
+            Error.random(rng),
+            step_at_ns=int(rng.integers(trace.duration_ns)),
+            step_ns=int(rng.choice([-1, 1]) * 10 ** rng.uniform(3, 9)),
+        )
+        for _ in range(24)
+    ]
+    misses = list(gpu_misses(trace, align_within(with_gpu_errors(trace, errors), "a")))
+    assert sum(miss.is_inside for miss in misses) >= 12
+    for miss, error in zip(misses, errors, strict=True):
+        assert miss.is_inside or not miss.bounded or miss.warns_of(error, 0, trace.duration_ns), error

@@ -1,7 +1,8 @@
 """How far alignment is from a known truth, and how often the truth lies outside the stated uncertainty.
 
 Usage: clocks_accuracy.py TRACE... [--rounds N]. Each round makes eight GPUs, and if the trace has
-collectives eight ranks, from each trace. The baseline is the error with no alignment.
+collectives eight ranks, from each trace. The baseline is the error with no alignment. Misses are counted
+apart where the evidence text names their step as one that may not show.
 """
 
 import argparse
@@ -21,33 +22,59 @@ from lanescope.model.kinds import GPU_WORK
 from lanescope.model.query import Query
 
 
-def stepped(error, rng, times):
-    """With a step of 10 µs to 1 s, either way, within the middle 70% of the times."""
-    at = int(np.quantile(times, rng.uniform(0.15, 0.85)))
-    return replace(error, step_at_ns=at, step_ns=int(rng.choice([-1, 1]) * 10 ** rng.uniform(4, 9)))
+def in_the_middle(rng, times, span):
+    return int(np.quantile(times, rng.uniform(0.15, 0.85)))
 
 
-def gpus(trace, rng, folder, step=False):
-    errors, times = [Error.random(rng) for _ in range(8)], trace.events.end[Query(kinds=GPU_WORK).ids(trace)]
-    faulty = with_gpu_errors(trace, [stepped(error, rng, times) if step else error for error in errors])
-    return [list(gpu_misses(trace, align_within(faulty, "", check=check))) for check in (False, True)]
+def anywhere(rng, times, span):
+    return int(rng.integers(*span))
 
 
-def ranks(trace, rng, folder, step=False):
+def stepped(error, rng, at_ns):
+    """With a step of 10 µs to 1 s, either way."""
+    return replace(error, step_at_ns=at_ns, step_ns=int(rng.choice([-1, 1]) * 10 ** rng.uniform(4, 9)))
+
+
+def gpus(trace, rng, folder, where):
+    errors, work = [Error.random(rng) for _ in range(8)], Query(kinds=GPU_WORK).ids(trace)
+    times = trace.events.end[work]
+    span = trace.events.start[work].min(), times.max()
+    errors = [stepped(error, rng, where(rng, times, span)) if where else error for error in errors]
+    faulty = with_gpu_errors(trace, errors)
+    before, after = (
+        list(gpu_misses(trace, align_within(faulty, "", check=check))) for check in (False, True)
+    )
+    return before, after, errors, span
+
+
+def ranks(trace, rng, folder, where):
+    errors, span = [], (0, trace.duration_ns)
     for rank in range(8):
         error = Error.random(rng) if rank else Error()
-        if step and rank:
-            error = stepped(error, rng, ranks_of(trace)[0].collectives.end)
+        if where and rank:
+            error = stepped(error, rng, where(rng, ranks_of(trace)[0].collectives.end, span))
         write_rank(folder / f"{rank}.lanes", trace, rank, error, rng, missing=0.1, outliers=0.05)
-    return [list(rank_misses(open_traces([folder], align=align)))[1:] for align in ("wall", "auto")]
+        errors.append(error)
+    before, after = (list(rank_misses(open_traces([folder], align=align)))[1:] for align in ("wall", "auto"))
+    return before, after, errors[1:], span
 
 
-def stepped_gpus(trace, rng, folder):
-    return gpus(trace, rng, folder, step=True)
-
-
-def stepped_ranks(trace, rng, folder):
-    return ranks(trace, rng, folder, step=True)
+def measure(trace, case, where, rounds):
+    before, after, counts = [], [], dict.fromkeys(["inside", "unbounded", "outside as named", "outside"], 0)
+    for seed in range(rounds):
+        with tempfile.TemporaryDirectory() as folder:
+            unaligned, aligned, errors, span = case(trace, np.random.default_rng(seed), Path(folder), where)
+        before += unaligned
+        after += [miss for miss in aligned if miss.bounded]
+        for miss, error in zip(aligned, errors, strict=True):
+            outside = "outside as named" if where and miss.warns_of(error, *span) else "outside"
+            counts["inside" if miss.is_inside else outside if miss.bounded else "unbounded"] += 1
+    usual = [np.median([miss.usual_ns for miss in side] or 0) / 1e3 for side in (before, after)]
+    return (
+        f"{', '.join(f'{count} {what}' for what, count in counts.items())}. Median error {usual[0]:,.1f} µs "
+        f"unaligned, {usual[1]:,.1f} µs aligned; median uncertainty "
+        f"{np.median([miss.usual_band_ns for miss in after] or 0) / 1e3:,.1f} µs"
+    )
 
 
 def main():
@@ -57,23 +84,9 @@ def main():
     arguments = parser.parse_args()
     traces = {path.name: open_traces([path]) for path in arguments.traces}
     for name, trace in (traces or {"made up": training(np.random.default_rng(0))}).items():
-        for case in [gpus, stepped_gpus] * bool(trace.counts["api"]) + [ranks, stepped_ranks] * bool(
-            ranks_of(trace)
-        ):
-            before, after = [], []
-            for seed in range(arguments.rounds):
-                with tempfile.TemporaryDirectory() as folder:
-                    unaligned, aligned = case(trace, np.random.default_rng(seed), Path(folder))
-                before += unaligned
-                after += aligned
-            bounded = [miss for miss in after if miss.bounded]
-            usual = [np.median([miss.usual_ns for miss in side] or 0) / 1e3 for side in (before, bounded)]
-            print(
-                f"{name}, {case.__name__}: {len(after)} clocks, {len(bounded)} with an uncertainty, "
-                f"{sum(not miss.is_inside for miss in bounded)} outside it. Median error {usual[0]:,.1f} µs "
-                f"unaligned, {usual[1]:,.1f} µs aligned; median uncertainty "
-                f"{np.median([miss.usual_band_ns for miss in bounded] or 0) / 1e3:,.1f} µs"
-            )
+        for case in [gpus] * bool(trace.counts["api"]) + [ranks] * bool(ranks_of(trace)):
+            for step, where in {"no step": None, "middle step": in_the_middle, "any step": anywhere}.items():
+                print(f"{name}, {case.__name__}, {step}: {measure(trace, case, where, arguments.rounds)}")
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def test_a_large_file_is_checked_on_a_sample_and_corrected_on_all_of_it(tmp_path
         open_traces([saved(with_gpu_errors(long, [Error(-MS)]), tmp_path / "b")])
     ).to_pylist()[1]
     assert sound["evidence"].startswith("a sample of 2,0")
-    assert early["evidence"] == "4,000 launches, 1,000 waits"
+    assert early["evidence"].startswith("4,000 launches, 1,000 waits;")
     assert early["offset_ns"] == pytest.approx(MS - 5 * US, abs=100)
 
 

@@ -9,14 +9,13 @@ from lanescope.analysis.clocks.one_file import align_within
 from lanescope.analysis.clocks.outline import by_host_and_rank, outline_of
 from lanescope.analysis.clocks.placing import ALIGNMENTS, manual_placement, place
 from lanescope.errors import LanescopeError
-from lanescope.formats import container, lanes_file
 from lanescope.formats.finding import find_files, offsets_by_file
 from lanescope.formats.reading import read_trace
 from lanescope.model.trace import Trace
 from lanescope.progress import Progress, silent
 
 SAMPLED_ABOVE_EVENTS = 500_000
-"""A larger `.lanes` file is mapped rather than read, so its clocks are checked on a sample."""
+"""A larger trace is mapped from its file or the import cache, so its clocks are checked on a sample."""
 
 
 def open_traces(
@@ -69,7 +68,7 @@ def open_traces(
 def open_one(path: Path, align: str, progress: Progress = silent, *, verify: bool = True) -> Trace:
     """One file, with its own GPUs and host on one clock."""
     trace = read_trace(path, progress, verify=verify)
-    sampled = trace.event_count > SAMPLED_ABOVE_EVENTS and _is_lanes(path)
+    sampled = trace.event_count > SAMPLED_ABOVE_EVENTS
     return align_within(trace, str(path), check=align != "none", sampled=sampled, progress=progress)
 
 
@@ -83,10 +82,3 @@ def left_out(failures: list[str], opened: int) -> list[str]:
     if not opened:
         raise LanescopeError(failures[0] if len(failures) == 1 else f"no file can be read; {failures[0]}")
     return [f"Left out {failure}" for failure in failures]
-
-
-def _is_lanes(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return lanes_file.is_lanes(file.read(len(container.MAGIC)))

@@ -22,12 +22,15 @@ _MOST_WAITS = 20_000
 _SAMPLE_WINDOWS = 64
 _SAMPLE_WINDOW_EVENTS = 32
 _SAMPLE_WAITS = 16
-_SAMPLE_ROWS = 2
+_FEWEST_SAMPLE_WAITS = 4
+_SAMPLE_ROWS = 8
+_SAMPLE_CALL_RUNS, _CALL_RUN = 64, 4096
 
 # Queries leave wait records too, but return whether or not the work is done.
 _BLOCKS = re.compile(r".*Synchronize")
 _BLOCKS_ON_DEVICE = re.compile(r"(cuda|hip)(Device|Thread)Synchronize|cuCtxSynchronize")
 _BLOCKING_COPY = re.compile(r"(cuda|cu|hip)Memcpy(?!.*Async)")
+_FOR_EVENT = re.compile(r".*Event")
 _TO_HOST = re.compile(r"Memcpy DtoH")
 
 
@@ -55,6 +58,8 @@ class Bounds:
     """How many were looked at. Of very many, `lower` keeps only the tightest of each few."""
     misplaced: int
     """Work that starts before its launch, but also out of the order of launches: no clock does that."""
+    reordered: int
+    """Work that starts out of the order of launches, as after a clock was set back."""
     tick_ns: int
     start_ns: int
     end_ns: int
@@ -65,15 +70,15 @@ class Evidence:
 
     def __init__(self, trace: Trace, *, sampled: bool = False) -> None:
         self._trace, self._sampled = trace, sampled
+        self._parents = np.array([lane.parent or 0 for lane in trace.lanes], np.int64)
         self._rows: dict[int, list[Row]] = {}
         for row in trace.rows_with(GPU_WORK):
             if gpu := trace.lanes.ancestor(row.lane, LaneType.GPU):
                 self._rows.setdefault(gpu.id, []).append(row)
-        waits = (
-            _spread(trace.waits, _SAMPLE_WAITS) if sampled else np.append(trace.waits, self._plain_waits())
-        )
+        waits = np.append(self._some_waits() if sampled else trace.waits, self._plain_waits())
         waits = waits[(waits["waiter"] == NONE) & (waits["source"] != NONE)]
         self._waits = waits[self._named(waits["call"], _BLOCKS)]
+        self._sources = set(self._waits["source"].tolist())
 
     def of_gpu(self, gpu: int, fitted: Clock | None = None) -> Bounds | None:
         """None if it ran no work. Where bounds are thinned out, those nearest to `fitted` are kept."""
@@ -81,49 +86,57 @@ class Evidence:
         if not rows:
             return None
         stride = 1 if self._sampled else -(-sum(row.hi - row.lo for row in rows) // _MOST_BOUNDS)
-        lower, upper, launches, misplaced = [], [], 0, 0
+        lower, upper, launches, misplaced, reordered = [], [], 0, 0, 0
         for block in self._blocks(rows):
-            work = np.flatnonzero(events.link[block] != NONE) + block.start
+            work = block[events.link[block] != NONE]
             start, call = events.start[work], events.link[work]
             launched, returned = events.start[call], events.end[call]
-            in_order = np.append(launched[:-1] <= returned[1:], True)[: len(work)]
+            in_order = np.ones(len(work), bool)
+            in_order[:-1] = launched[:-1] <= returned[1:]
+            if self._sampled:
+                in_order[:-1] |= np.diff(self._trace.spans.bounds.searchsorted(work, "right")) != 0
             launches += len(work)
+            reordered += int(np.count_nonzero(~in_order))
             misplaced += int(np.count_nonzero(~in_order & (launched > start)))
             lower.append(_tightest(Points(start, launched - start).where(in_order), stride, fitted))
             upper.append(self._blocking_copies(work[events.kind[work] == Kind.COPY]))
-        busiest = sorted(rows, key=lambda row: row.lo - row.hi)[: _SAMPLE_ROWS if self._sampled else None]
-        upper += [self._waited_for(row, gpu) for row in busiest]
+        busiest = sorted(rows, key=lambda row: row.lo - row.hi)
+        most = max(_SAMPLE_ROWS // len(self._rows), 1) if self._sampled else None
+        waited_for = [row for row in busiest if {row.lane, gpu} & self._sources]
+        upper += [self._waited_for(row, gpu) for row in waited_for[:most]]
         bounds = Points.joined(lower), Points.joined(upper)
-        ends = [(int(events.start[row.lo]), int(events.end[row.hi - 1])) for row in busiest]
+        ends = [(int(events.start[row.lo]), int(events.end[row.hi - 1])) for row in busiest[:most]]
         ends += [(int(points.time[0]), int(points.time[-1])) for points in bounds if len(points.time)]
         tick = tick_of(np.concatenate([points.value for points in bounds]))
-        return Bounds(*bounds, launches, misplaced, tick, min(ends)[0], max(end for _, end in ends))
+        start_ns, end_ns = min(ends)[0], max(end for _, end in ends)
+        return Bounds(*bounds, launches, misplaced, reordered, tick, start_ns, end_ns)
 
-    def _blocks(self, rows: list[Row]) -> Iterator[slice]:
+    def _blocks(self, rows: list[Row]) -> Iterator[np.ndarray]:
+        """Ids of events. A sample is one block, of short runs from any of the rows."""
         if not self._sampled:
-            yield from (block for row in rows for block in scratch.blocks(row.lo, row.hi))
+            for row in rows:
+                yield from (np.arange(block.start, block.stop) for block in scratch.blocks(row.lo, row.hi))
             return
-        before = np.cumsum([0, *(row.hi - row.lo for row in rows)])
+        lo, hi = np.array([(row.lo, row.hi) for row in rows]).T
+        through = np.cumsum(hi - lo)
         windows = max(_SAMPLE_WINDOWS // len(self._rows), 4)
-        last = max(before[-1] - _SAMPLE_WINDOW_EVENTS, 0)
-        for window in np.unique(np.linspace(0, last, windows).astype(int) // _SAMPLE_WINDOW_EVENTS).tolist():
-            at = window * _SAMPLE_WINDOW_EVENTS
-            index = int(before.searchsorted(at, "right")) - 1
-            first = rows[index].lo + at - int(before[index])
-            yield slice(first, min(first + _SAMPLE_WINDOW_EVENTS, rows[index].hi))
+        firsts = np.arange(windows) * max(through[-1] - _SAMPLE_WINDOW_EVENTS, 0) // (windows - 1)
+        at = np.unique(firsts[:, None] + np.arange(min(_SAMPLE_WINDOW_EVENTS, through[-1])))
+        yield at + (hi - through)[through.searchsorted(at, "right")]
 
     def _blocking_copies(self, copies: np.ndarray) -> Points:
         events = self._trace.events
-        copies = copies[self._named(copies, _TO_HOST) & self._named(events.link[copies], _BLOCKING_COPY)]
+        copies = copies[self._named(copies, _TO_HOST)]
+        copies = copies[self._named(events.link[copies], _BLOCKING_COPY)]
         return Points(events.end[copies], events.end[events.link[copies]] - events.end[copies])
 
     def _waited_for(self, row: Row, gpu: int) -> Points:
         """Each wait covers the row's last work whose launch had returned by the time it was asked for."""
         trace, events = self._trace, self._trace.events
         waits = self._waits[(self._waits["source"] == row.lane) | (self._waits["source"] == gpu)]
-        waits = _spread(waits, min(_MOST_WAITS, 100 * (row.hi - row.lo)))
+        waits = _spread(waits, min(_SAMPLE_WAITS if self._sampled else _MOST_WAITS, 100 * (row.hi - row.lo)))
         # A wait for an event says nothing unless it is known when the event was recorded, and on what.
-        for_event = self._named(waits["call"], re.compile(r".*Event"))
+        for_event = self._named(waits["call"], _FOR_EVENT)
         waits = waits[~for_event | ((waits["record"] != NONE) & (waits["source"] == row.lane))]
         asked = events.start[np.where(waits["record"] == NONE, waits["call"], waits["record"])]
         lo, hi = np.full(len(waits), row.lo), np.full(len(waits), row.hi)
@@ -140,30 +153,47 @@ class Evidence:
         own = self._processes(call) == self._processes(wait)
         return Points(trace.events.end[work], events.end[wait] - events.end[work]).where(own)
 
+    def _some_waits(self) -> np.ndarray:
+        """A few for each stream or GPU that a thread waited for."""
+        waits = _spread(self._trace.waits, _MOST_WAITS)
+        waits = waits[waits["waiter"] == NONE]
+        waits = waits[np.argsort(waits["source"], kind="stable")]
+        most = max(_SAMPLE_WAITS // max(len(self._rows), 1), _FEWEST_SAMPLE_WAITS)
+        by_source = np.split(waits, np.flatnonzero(np.diff(waits["source"])) + 1)
+        return np.concatenate([_spread(some, most) for some in by_source])
+
     def _plain_waits(self) -> np.ndarray:
         """Device-wide waits that have no record, by processes that used only one GPU."""
         trace, found = self._trace, [np.empty(0, WAIT)]
+        if self._sampled and len(trace.waits):
+            return found[0]
         is_wait = np.array([_BLOCKS_ON_DEVICE.match(name) is not None for name in trace.names], bool)
         used: dict[int | None, set[int]] = {None: set()}
         for gpu, rows in self._rows.items():
             for row in rows:
                 used.setdefault(trace.lanes[row.lane].process, set()).add(gpu)
-        for row in trace.rows if is_wait.any() else ():
-            gpus = used[None] | used.get(trace.lanes[row.lane].parent, set())
-            for block in scratch.blocks(row.lo, row.hi) if row.track == Track.API and len(gpus) == 1 else ():
-                calls = np.flatnonzero(is_wait[trace.events.name[block]]) + block.start
-                found.append(np.full(len(calls), np.array((0, NONE, *gpus, NONE), WAIT)))
+        runs = [
+            (first, min(first + _CALL_RUN, row.hi), *gpus)
+            for row in (trace.rows if is_wait.any() else ())
+            if row.track == Track.API
+            and len(gpus := used[None] | used.get(trace.lanes[row.lane].parent, set())) == 1
+            for first in range(row.lo, row.hi, _CALL_RUN)
+        ]
+        for lo, hi, gpu in _spread(np.array(runs), _SAMPLE_CALL_RUNS).tolist() if self._sampled else runs:
+            if len(calls := np.flatnonzero(is_wait[trace.events.name[lo:hi]]) + lo):
+                found.append(np.full(len(calls), np.array((0, NONE, gpu, NONE), WAIT)))
                 found[-1]["call"] = calls
         waits = np.concatenate(found)
         return waits[~np.isin(waits["call"], trace.waits["call"][trace.waits["source"] != NONE])]
 
     def _named(self, events: np.ndarray, pattern: re.Pattern[str]) -> np.ndarray:
+        if not len(events):
+            return np.empty(0, bool)
         names, at = np.unique(self._trace.events.name[events], return_inverse=True)
         return np.array([pattern.match(self._trace.names[name]) is not None for name in names], bool)[at]
 
     def _processes(self, calls: np.ndarray) -> np.ndarray:
-        threads, at = np.unique(self._trace.lanes_of(calls), return_inverse=True)
-        return np.array([self._trace.lanes[thread].parent or 0 for thread in threads.tolist()], np.int64)[at]
+        return self._parents[self._trace.lanes_of(calls)]
 
 
 def tick_of(differences: np.ndarray) -> int:
@@ -172,7 +202,7 @@ def tick_of(differences: np.ndarray) -> int:
 
 
 def _spread(values: np.ndarray, most: int) -> np.ndarray:
-    return values if len(values) <= most else values[np.linspace(0, len(values) - 1, most).astype(int)]
+    return values if len(values) <= most else values[np.arange(most) * (len(values) - 1) // (most - 1)]
 
 
 def _tightest(lower: Points, stride: int, fitted: Clock | None) -> Points:

@@ -7,6 +7,7 @@ from lanescope.analysis.clocks.corridor import Corridor
 from lanescope.analysis.clocks.curve import FASTEST_DRIFT_PPM, USUAL_DRIFT_PPM, Curve
 from lanescope.analysis.clocks.records import Method, Record
 from lanescope.analysis.clocks.stepping import with_one_step
+from lanescope.analysis.clocks.trust import Trust, trust_in
 from lanescope.model.clock import Clock
 from lanescope.model.trace import Trace
 from lanescope.units import count_text, short_time
@@ -49,25 +50,32 @@ def _check(trace: Trace, evidence: Evidence, gpu: int, sampled: bool) -> Verdict
         broken = more.lower.where(more.lower.value > clock.offset_at(more.lower.time))
         bounds = replace(bounds, lower=Points.joined([bounds.lower, broken]))
         clock, corridor = _fit(bounds)
-    curve = corridor.around(clock, bounds.start_ns, bounds.end_ns)
-    drift_ppm = 1e6 * int(clock.offset[-1] - clock.offset[0]) / max(int(clock.time[-1] - clock.time[0]), 1)
-    loose, title, steps = _allowing_for_ticks(bounds, USUAL_DRIFT_PPM), trace.lanes.titles[gpu], []
-    dissent_ns = loose.dissent_ns(clock)
-    if dissent_ns and (stepped := with_one_step(loose, bounds.start_ns, bounds.end_ns)):
-        clock, curve, drift_ppm, at_ns, size_ns = stepped
-        steps = [f"The clock of {title} steps by about {short_time(-size_ns)} near {short_time(at_ns)}."]
-    elif dissent_ns:
-        curve = loose.around(clock, bounds.start_ns, bounds.end_ns)
-        curve = curve.widened(bounds.start_ns, bounds.end_ns, dissent_ns + curve.widest_ns)
-    found = (
-        f"{count_text(bounds.launches, 'launch', 'launches')}, {count_text(len(bounds.upper.time), 'wait')}"
+    loose, title = _allowing_for_ticks(bounds, USUAL_DRIFT_PPM), trace.lanes.titles[gpu]
+    disputed = bool(loose.dissent_ns(clock))
+    step = with_one_step(loose) if disputed else None
+    clock = step.clock if step else clock
+    trust = trust_in(clock, bounds, loose, None if disputed else corridor, step)
+    drifted = int(clock.offset[-1] - clock.offset[0]) - (step.size_ns if step else 0)
+    drift_ppm = 1e6 * drifted / max(int(clock.time[-1] - clock.time[0]), 1)
+    record = Record(gpu, Method.CAUSALITY, trust.curve, drift_ppm, _evidence(bounds, trust, sampled))
+    warnings = _warnings(title, bounds, clock, trust, sampled)
+    if step:
+        size, at = short_time(-step.size_ns), short_time(step.at_ns)
+        warnings.append(f"The clock of {title} steps by about {size} near {at}.")
+    return Verdict(record, clock, warnings)
+
+
+def _evidence(bounds: Bounds, trust: Trust, sampled: bool) -> str:
+    launches, waits = (
+        count_text(bounds.launches, "launch", "launches"),
+        count_text(len(bounds.upper.time), "wait"),
     )
-    record = Record(gpu, Method.CAUSALITY, curve, drift_ppm, f"a sample of {found}" if sampled else found)
-    return Verdict(record, clock, _warnings(title, bounds, clock, record, sampled) + steps)
+    steady = "" if trust.steady_ns is None else f"{short_time(trust.steady_ns)} if it never stepped"
+    return "; ".join(filter(None, [f"{'a sample of ' * sampled}{launches}, {waits}", steady, trust.caveat]))
 
 
-def _fit(bounds: Bounds) -> tuple[Clock, Corridor]:
-    """The clock, and the corridor that holds the truth."""
+def _fit(bounds: Bounds) -> tuple[Clock, Corridor | None]:
+    """The clock, and the corridor of the bounds that agree with it. None if too many contradict each other."""
     most = min(
         max(int(_OUTLIER_SHARE * (len(bounds.lower.time) + len(bounds.upper.time))), 1), _MOST_OUTLIERS
     )
@@ -82,7 +90,7 @@ def _fit(bounds: Bounds) -> tuple[Clock, Corridor]:
             tighter = clock if exact is None else exact.least_clock()
             clock = tighter if tighter.is_constant == clock.is_constant else clock
         return clock, loose
-    return _UNTOUCHED, _allowing_for_ticks(bounds, USUAL_DRIFT_PPM)
+    return _UNTOUCHED, None
 
 
 def _allowing_for_ticks(bounds: Bounds, drift_ppm: int) -> Corridor:
@@ -99,20 +107,24 @@ def _shifted(corridor: Corridor, inwards_ns: int) -> Corridor:
     )
 
 
-def _warnings(gpu: str, bounds: Bounds, clock: Clock, record: Record, sampled: bool) -> list[str]:
+def _how_well(trust: Trust) -> str:
+    uncertainty, steady = trust.curve.uncertainty_ns, trust.steady_ns
+    if uncertainty is None:
+        return "no wait shows how much more it may be off"
+    size = short_time(uncertainty)
+    if steady is not None and short_time(steady) != size:
+        size = f"{short_time(steady)}, or by {size} if it stepped"
+    return f"it may still be off by {size}" + (f", and {trust.caveat}" if trust.caveat else "")
+
+
+def _warnings(gpu: str, bounds: Bounds, clock: Clock, trust: Trust, sampled: bool) -> list[str]:
     warnings, among = [], " of a sample" if sampled else ""
     if not clock.is_identity:
         first, last = (short_time(int(offset)) for offset in clock.offset[[0, -1]])
         shift = first if clock.is_constant else f"{first} at the start and {last} at the end"
-        uncertainty = record.curve.uncertainty_ns
-        how_well = (
-            "no wait shows how much more it may be off"
-            if uncertainty is None
-            else f"it may still be off by {short_time(uncertainty)}"
-        )
         warnings.append(
             f"The clock of {gpu} put work before its launch or after the wait for it, so its times were "
-            f"moved by {shift}; {how_well}. `--align none` keeps the file's times."
+            f"moved by {shift}; {_how_well(trust)}. `--align none` keeps the file's times."
         )
     broken = _allowing_for_ticks(bounds, USUAL_DRIFT_PPM).broken_by(clock)
     if len(broken):

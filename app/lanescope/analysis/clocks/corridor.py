@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lanescope.analysis.clocks.bounds import Points
-from lanescope.analysis.clocks.curve import Curve
 from lanescope.model.clock import Clock
 
 _FAR = 2**62
-_BAND_CELLS = 64
 _FEW_BOUNDS = 20
+
+_Sides = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +20,19 @@ class Corridor:
     drift_ppm: int
 
     def floor(self, time: np.ndarray) -> np.ndarray:
-        return self._highest(self.lower, time)
+        return np.maximum(*self._highest(self.lower, time))
 
     def ceiling(self, time: np.ndarray) -> np.ndarray:
-        return -self._highest(Points(self.upper.time, -self.upper.value), time)
+        return -np.maximum(*self._highest(Points(self.upper.time, -self.upper.value), time))
+
+    def from_each_side(self, time: np.ndarray) -> tuple[_Sides, _Sides]:
+        """The floor and the ceiling, each by the bounds up to `time` and by those from `time` on."""
+        so_far, to_come = self._highest(Points(self.upper.time, -self.upper.value), time)
+        return self._highest(self.lower, time), (-so_far, -to_come)
+
+    def reach(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
+        """How far a clock can drift between two times."""
+        return np.abs(self._drifted(one) - self._drifted(other))
 
     def broken_by(self, clock: Clock) -> np.ndarray:
         """For each bound that the clock breaks, by how much."""
@@ -42,6 +51,8 @@ class Corridor:
 
     def without_contradictions(self, most: int) -> "Corridor | None":
         """Set aside the bounds that contradict the most others. None if that takes more than `most`."""
+        if not len(self.upper.time):
+            return self
         corridor = self
         for _ in range(most + 1):
             lower, upper = corridor.lower, corridor.upper
@@ -49,9 +60,9 @@ class Corridor:
             if excess.max(initial=0) <= 0:
                 return corridor
             low = int(excess.argmax())
-            against_low = lower.value[low] - upper.value - self._reach(upper.time, lower.time[low])
+            against_low = lower.value[low] - upper.value - self.reach(upper.time, lower.time[low])
             high = int(against_low.argmax())
-            against_high = lower.value - upper.value[high] - self._reach(lower.time, upper.time[high])
+            against_high = lower.value - upper.value[high] - self.reach(lower.time, upper.time[high])
             # Of two that contradict only each other, the one that asks for more of a correction goes.
             if ((against_low > 0).sum(), lower.value[low]) > ((against_high > 0).sum(), -upper.value[high]):
                 corridor = replace(corridor, lower=lower.where(np.arange(len(lower.time)) != low))
@@ -79,32 +90,6 @@ class Corridor:
             _, worst_of_line = np.unique(clock.time.searchsorted(time[broken]), return_index=True)
             knots = np.append(knots, broken[worst_of_line])
 
-    def around(self, clock: Clock, start_ns: int, end_ns: int) -> Curve:
-        """The clock, with margins that hold the whole corridor."""
-        grid = np.unique(start_ns + np.linspace(0, end_ns - start_ns, _BAND_CELLS + 1).astype(np.int64))
-        if not clock.is_constant:
-            grid = np.union1d(grid, clock.time)
-        time = np.unique(np.concatenate([grid, self.lower.time, self.upper.time]).clip(grid[0], grid[-1]))
-        offset = clock.offset_at(time)
-        sides = [
-            (offset - self.floor(time)) if len(self.lower.time) else None,
-            (self.ceiling(time) - offset) if len(self.upper.time) else None,
-        ]
-        if sides[0] is not None and sides[1] is not None:
-            # Where the bounds contradict each other, either may be the true one.
-            sides = [np.maximum(sides[0], -sides[1]), np.maximum(sides[1], -sides[0])]
-        below, above = (None if side is None else self._widest(side, time, grid) for side in sides)
-        return Curve(grid, clock.offset_at(grid), below, above)
-
-    def _widest(self, margin: np.ndarray, time: np.ndarray, grid: np.ndarray) -> np.ndarray:
-        """For each grid point, the most that the margin comes to in the cells on either side of it."""
-        if len(time) == 1:
-            return margin.clip(min=0)
-        # Between two bounds the corridor opens like a tent.
-        tent = np.maximum(margin[:-1], margin[1:]) + self._reach(time[1:], time[:-1]) // 2 + 1
-        cells = np.maximum.reduceat(tent, time.searchsorted(grid[:-1])).clip(min=0)
-        return np.maximum(np.append(cells, 0), np.append(0, cells))
-
     def _excess(self, clock: Clock) -> tuple[np.ndarray, np.ndarray]:
         lower, upper = self.lower, self.upper
         return lower.value - clock.offset_at(lower.time), clock.offset_at(upper.time) - upper.value
@@ -112,13 +97,10 @@ class Corridor:
     def _drifted(self, time: np.ndarray) -> np.ndarray:
         return time // (10**6 // self.drift_ppm)
 
-    def _reach(self, one: np.ndarray, other: np.ndarray) -> np.ndarray:
-        return np.abs(self._drifted(one) - self._drifted(other))
-
-    def _highest(self, points: Points, time: np.ndarray) -> np.ndarray:
+    def _highest(self, points: Points, time: np.ndarray) -> _Sides:
         """The highest of the points, each lowered by as much as a clock can drift between it and `time`."""
         theirs, ours = self._drifted(points.time), self._drifted(time)
         earlier = np.append(-_FAR, np.maximum.accumulate(points.value + theirs))
         later = np.append(np.maximum.accumulate((points.value - theirs)[::-1])[::-1], -_FAR)
-        at = points.time.searchsorted(time)
-        return np.maximum(earlier[at] - ours, later[at] + ours)
+        after, at = points.time.searchsorted(time, "right"), points.time.searchsorted(time)
+        return earlier[after] - ours, later[at] + ours

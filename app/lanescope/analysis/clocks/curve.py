@@ -50,6 +50,8 @@ class Curve:
 
     def on(self, time: np.ndarray) -> "Curve":
         """The same curve, at other times."""
+        if np.array_equal(time, self.time):
+            return self
 
         def margin(values: np.ndarray | None) -> np.ndarray | None:
             if values is None:
@@ -63,11 +65,7 @@ class Curve:
         """One correction on top of another: offsets add up, and so do margins."""
         time = np.union1d(self.time, other.time)
         one, two = self.on(time), other.on(time)
-        below, above = (
-            None if first is None or second is None else first + second
-            for first, second in ((one.below, two.below), (one.above, two.above))
-        )
-        return Curve(time, one.offset + two.offset, below, above)
+        return Curve(time, one.offset + two.offset, *_margins(np.add, one, two))
 
     def widened(self, start_ns: int, end_ns: int, by_ns: int) -> "Curve":
         """With wider margins between two times."""
@@ -76,7 +74,20 @@ class Curve:
         extra = np.where((time >= start_ns) & (time <= end_ns), by_ns, 0)
         return self.plus(Curve(time, np.zeros_like(extra), extra, extra))
 
+    def combined(self, other: "Curve", choose: np.ufunc) -> "Curve":
+        """Of two bands around the same offsets, the margin that `choose` picks at each time."""
+        time = np.union1d(self.time, other.time)
+        one, two = self.on(time), other.on(time)
+        return Curve(time, one.offset, *_margins(choose, one, two))
+
     def doubt(self) -> "Curve":
         """Only the uncertainty, for a clock that was set by this one and so inherits it."""
         margin = None if self.below is None or self.above is None else np.maximum(self.below, self.above)
         return Curve(self.time, np.zeros_like(self.offset), margin, margin)
+
+
+def _margins(combine: np.ufunc, one: Curve, two: Curve) -> list[np.ndarray | None]:
+    return [
+        None if first is None or second is None else combine(first, second)
+        for first, second in ((one.below, two.below), (one.above, two.above))
+    ]

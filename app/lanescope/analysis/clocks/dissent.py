@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lanescope.analysis.clocks.collectives import Collectives
-from lanescope.analysis.clocks.curve import Curve
+from lanescope.analysis.clocks.curve import USUAL_DRIFT_PPM, Curve
 from lanescope.analysis.clocks.fitting import LONE_SHARE
 from lanescope.analysis.clocks.matching import Matcher, match
 
@@ -40,6 +40,8 @@ def doubts_about(curve: Curve, ours: Collectives, theirs: Collectives) -> list[D
         return []
     start, end = int(curve.time[0]), int(curve.time[-1])
     doubts = [Doubt(start, end, _other_era(moved, theirs, mine, other))]
+    is_alone = (partner < 0) | (theirs.start[partner] > moved.end) | (theirs.end[partner] < moved.start)
+    strays = mine[0] + np.flatnonzero((is_alone & ~agrees)[mine[0] : mine[-1]])
     for edge, outwards in ((0, -1), (-1, 1)):
         beyond = (
             np.arange(len(side))[: agreeing[0]][::-1]
@@ -48,6 +50,8 @@ def doubts_about(curve: Curve, ours: Collectives, theirs: Collectives) -> list[D
             for side, agreeing in ((ours, mine), (theirs, other))
         )
         left, right = (indices[:_NEAREST] for indices in beyond)
+        if size := _set_back_among(matcher, moved, theirs, strays, right, 2 * float(np.median(margin))):
+            doubts.append(Doubt(start, end, size))
         alike = matcher.key[left, None] == matcher.their_key[right]
         # In order they should pair up, give or take one that is missing.
         alike &= np.abs(np.arange(len(left))[:, None] - np.arange(len(right))) <= 1 + (
@@ -62,6 +66,26 @@ def doubts_about(curve: Curve, ours: Collectives, theirs: Collectives) -> list[D
                 Doubt(start, inner + size, size) if outwards < 0 else Doubt(inner - size, end, size)
             )
     return [doubt for doubt in doubts if doubt.size_ns]
+
+
+def _set_back_among(
+    matcher: Matcher,
+    ours: Collectives,
+    theirs: Collectives,
+    strays: np.ndarray,
+    beyond: np.ndarray,
+    noise: float,
+) -> int:
+    """How far off two of our `strays` are, if they lie as far apart as two of theirs `beyond` the last pair.
+
+    Two are too few to match, but all that may be left of a stretch that was set back among the others.
+    """
+    left, right = np.nonzero(matcher.key[strays, None] == matcher.their_key[beyond])
+    offsets = theirs.end[beyond[right]] - ours.end[strays[left]]
+    order = np.argsort(offsets)
+    span = np.abs(np.diff(theirs.end[beyond[right[order]]]))
+    alike = (span > 0) & (np.diff(offsets[order]) <= noise + span * USUAL_DRIFT_PPM * 1e-6)
+    return int(np.abs(offsets[order][1:][alike]).max(initial=0) + (noise if alike.any() else 0))
 
 
 def _other_era(ours: Collectives, theirs: Collectives, mine: np.ndarray, other: np.ndarray) -> int:

@@ -65,6 +65,7 @@ def match(ours: Collectives, theirs: Collectives, *, trust_times: bool = False) 
     if first is None:
         return None
     left = matcher.follow(first, range(len(ours)), range(len(theirs)))
+    rival_ns = 0
     for _ in range(_SEARCHES):
         left = sorted((both for both in left if min(map(len, both)) >= FEWEST_PAIRS), key=lambda b: len(b[0]))
         if not left:
@@ -72,7 +73,10 @@ def match(ours: Collectives, theirs: Collectives, *, trust_times: bool = False) 
         stretch = left.pop()
         seed = matcher.seed(*stretch)
         if seed and not seed.rival_ns and seed.tolerance_ns <= 3 * first.tolerance_ns:
-            left += matcher.follow(seed, *stretch)
+            left += (beside := matcher.follow(seed, *stretch))
+            # Beside pairs that fit far better, the first may belong to another step of the program.
+            if beside and 10 * seed.tolerance_ns < first.tolerance_ns:
+                rival_ns = max(rival_ns, abs(seed.offset_ns - first.offset_ns) + first.tolerance_ns)
     if len(matcher.pairs) < FEWEST_PAIRS:
         return None
     mine, other = np.array(sorted(matcher.pairs.items())).T
@@ -83,7 +87,7 @@ def match(ours: Collectives, theirs: Collectives, *, trust_times: bool = False) 
     # Any two runs of one program fit loosely, so beyond that these must at least have run at the same time.
     if scatter > allowed and not first.is_near:
         return None
-    return Match(mine, other, 0 if stands_out else first.rival_ns or first.second_away_ns)
+    return Match(mine, other, max(rival_ns, 0 if stands_out else first.rival_ns or first.second_away_ns))
 
 
 def partners(ours: Collectives, theirs: Collectives) -> tuple[np.ndarray, np.ndarray]:

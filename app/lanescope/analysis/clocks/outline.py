@@ -25,8 +25,8 @@ class Outline:
     steady_offset_ns: int | None
     """For a recording of ours, its times less those of the machine's steady clock."""
     ranks: list[Rank]
-    gpu_doubts_ns: dict[int, int]
-    """How far each GPU that had to be corrected may still be from its host."""
+    gpu_doubts_ns: dict[int, int | None]
+    """How far each GPU that had to be corrected may still be from its host, if anything bounds that."""
 
 
 def outline_of(trace: Trace, file: str) -> Outline:
@@ -46,7 +46,7 @@ def outline_of(trace: Trace, file: str) -> Outline:
         None if readings is None else int(readings[0][0]) - int(readings[1][0]),
         ranks_of(trace),
         {
-            lane: record.curve.uncertainty_ns or 0
+            lane: record.curve.uncertainty_ns
             for lane, record in records_of(trace).items()
             if record.method == Method.CAUSALITY and record.curve.offset.any()
         },

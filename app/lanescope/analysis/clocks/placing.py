@@ -117,10 +117,12 @@ class _Placer:
         if moved := [i for i in moved if self.placements[i].curve.offset.any()]:
             curves = [self.placements[index].curve for index in moved]
             most = max(int(np.abs(curve.offset).max()) for curve in curves)
-            doubt = max(curve.uncertainty_ns or 0 for curve in curves)
+            doubt = f"up to {short_time(max(curve.widest_ns for curve in curves))}"
+            if any(curve.uncertainty_ns is None for curve in curves):
+                doubt = "any amount, as a GPU's own clock may"
             warnings.append(
                 f"Moved {files(moved)} by up to {short_time(most)}, so that collectives end together; that "
-                f"may be off by up to {short_time(doubt)}. `--align none` keeps the files' times."
+                f"may be off by {doubt}. `--align none` keeps the files' times."
             )
         warnings += [f"{files([index])}: {note}" for index, notes in self.notes.items() for note in notes]
         unsure = [i for i in everyone if self.placements[i].method in (Method.WALL, Method.NONE)]
@@ -192,25 +194,29 @@ class _Placer:
             curve = curve.widened(*doubt)
         inherited = anchor.curve.doubt()
         curve = curve.plus(inherited.moved(anchor.base_ns + int(anchor.curve.offset[0] - offset[0])))
-        doubts = (
-            self._outlines[i].gpu_doubts_ns.get(rank.gpu, 0)
-            for i in (index, partner)
-            if (rank := self._leading[i])
-        )
-        curve = curve.plus(Curve.flat(start, end, margin_ns=found.rival_ns + sum(doubts)))
+        for file in (index, partner):
+            if rank := self._leading[file]:
+                # Collectives are timed by the GPU, so its host is placed no better than it is.
+                curve = curve.plus(
+                    Curve.flat(start, end, 0, self._outlines[file].gpu_doubts_ns.get(rank.gpu, 0))
+                )
+        curve = curve.plus(Curve.flat(start, end, margin_ns=found.rival_ns))
         # A shift that the timestamps cannot even resolve is no reason to move a file.
         if curve.clock.is_constant and abs(small := int(curve.offset[0])) <= tick_of(np.diff(offset)):
             curve = curve.plus(Curve.flat(start, end, -small, abs(small)))
-        evidence = f"{count_text(len(time), 'collective')} with {PurePath(self._outlines[partner].file).name}"
+        source = f"{count_text(len(time), 'collective')} with {PurePath(self._outlines[partner].file).name}"
         for member in members:
             own, duration = curve.moved(-starts[member]), self._outlines[member].duration_ns
+            evidence = (
+                source if member == index else f"the host of {PurePath(self._outlines[index].file).name}"
+            )
             own = own.on(np.union1d(own.time.clip(0, duration), [0, duration]))
             self.placements[member] = Placement(
                 self.bases[member],
                 Method.COLLECTIVES,
                 replace(own, offset=own.offset + (starts[member] - self.bases[member])),
                 fit.drift_ppm,
-                evidence if member == index else f"the host of {PurePath(self._outlines[index].file).name}",
+                evidence + _unwatched(time - starts[member], duration),
                 [
                     Step(after - starts[member], before - starts[member], size)
                     for after, before, size in fit.steps
@@ -218,6 +224,12 @@ class _Placer:
             )
         self.notes[index] = _notes(self.placements[index].steps, dissent, found.rival_ns)
         return True
+
+
+def _unwatched(pairs: np.ndarray, duration_ns: int) -> str:
+    """One pair that disagrees passes for an outlier, so only the second from each end vouches for a clock."""
+    head, tail = (short_time(int(np.clip(ns, 0, duration_ns))) for ns in (pairs[1], duration_ns - pairs[-2]))
+    return f"; a step in its first {head} or last {tail} may not show"
 
 
 def _notes(steps: list[Step], dissent: list[Doubt], rival_ns: int) -> list[str]:

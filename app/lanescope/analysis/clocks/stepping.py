@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from lanescope.analysis.clocks.corridor import Corridor
-from lanescope.analysis.clocks.curve import Curve
 from lanescope.model.clock import Clock
 
 _FEWEST_BOUNDS = 8
@@ -15,14 +14,15 @@ _FEWEST_BOUNDS = 8
 
 class Stepped(NamedTuple):
     clock: Clock
-    curve: Curve
-    drift_ppm: float
     at_ns: int
     size_ns: int
     """What the step adds to the offset."""
+    earliest_ns: int
+    latest_ns: int
+    """Between these, a time may belong to either side."""
 
 
-def with_one_step(corridor: Corridor, start_ns: int, end_ns: int) -> Stepped | None:
+def with_one_step(corridor: Corridor) -> Stepped | None:
     """None unless the bounds on each side agree among themselves, and are too many to be outliers."""
     times = np.union1d(corridor.lower.time, corridor.upper.time)
 
@@ -53,24 +53,4 @@ def with_one_step(corridor: Corridor, start_ns: int, end_ns: int) -> Stepped | N
     clock = Clock.through(np.concatenate(knots), np.append(one.offset_at(knots[0]), two.offset_at(knots[1])))
     if len(corridor.broken_by(clock)):
         return None
-    # In between, a time may belong to either side.
-    early = part(0, earliest - 1).around(clock, start_ns, int(times[latest]))
-    late = part(latest, last).around(clock, int(times[earliest - 1]), end_ns)
-    drifted = int(clock.offset[-1] - clock.offset[0]) - size
-    # A clock that was set back shows some times twice.
-    twice = max(size, 0)
-    curve = _either(early, late, clock).widened(times[earliest - 1] - twice, times[latest] + twice, abs(size))
-    return Stepped(clock, curve, 1e6 * drifted / max(end_ns - start_ns, 1), after, size)
-
-
-def _either(early: Curve, late: Curve, clock: Clock) -> Curve:
-    """A band that holds both where they overlap."""
-    time = np.union1d(np.union1d(early.time, late.time), [early.time[-1] + 1, late.time[0] - 1])
-    one, two = early.on(time), late.on(time)
-    below, above = (
-        None
-        if first is None or second is None
-        else np.maximum(first * (time <= early.time[-1]), second * (time >= late.time[0]))
-        for first, second in ((one.below, two.below), (one.above, two.above))
-    )
-    return Curve(time, clock.offset_at(time), below, above)
+    return Stepped(clock, after, size, int(times[earliest - 1]), int(times[latest]))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lanescope.analysis.clocks.bands import Bands
 from lanescope.analysis.clocks.bounds import Points
 from lanescope.analysis.clocks.corridor import Corridor
 from lanescope.analysis.clocks.curve import USUAL_DRIFT_PPM, Curve
@@ -48,7 +49,7 @@ def fit_sync_points(gpu: np.ndarray, before: np.ndarray, after: np.ndarray, tick
         clock = Clock.through(time, lower[nearest] + latency + np.rint(slope * (time - gpu[nearest])))
     else:
         clock = Clock.constant(int(np.median(lower[best])) + latency)
-    curve = corridor.around(clock, int(gpu[0]), int(gpu[-1]))
+    curve = Bands(clock, corridor, int(gpu[0]), int(gpu[-1])).steady(corridor)
     return SyncFit(
         Clock(clock.time, clock.offset + base),
         Curve(curve.time, curve.offset + base, curve.below, curve.above),
