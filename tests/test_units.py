@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lanescope.errors import LanescopeError
-from lanescope.text import printable, short_name
+from lanescope.text import distinct_short_names, printable, short_name
 from lanescope.units import TIME_UNITS, exact_time, parse_range, parse_time, short_time
 
 
@@ -38,6 +38,16 @@ def test_a_range_that_is_not_one_is_refused(text):
 )
 def test_only_cpp_names_are_shortened(name, short):
     assert short_name(name) == short
+
+
+def test_instances_of_one_template_are_told_apart():
+    names = [
+        "void at::apply<4, std::plus<float> >(int)",
+        "void at::apply<4, at::Sqrt<float> >(int)",
+        "void f<1>()",
+    ]
+    assert list(distinct_short_names(names).values()) == ["apply<plus>", "apply<Sqrt>", "f"]
+    assert len(set(distinct_short_names(["void f<1, 2>()", "void f<2, 1>()"]).values())) == 2
 
 
 def test_control_characters_are_spelt_out():

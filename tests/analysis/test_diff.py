@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import lanescope
-from lanescope.analysis.diff import diff, regressions
+from lanescope.analysis.diff import diff, regressions, summary
 from sketch import Sketch
 
 TWINS = Path(__file__).parent / "fixtures"
@@ -51,6 +51,11 @@ def test_a_slow_first_call_does_not_hide_a_change():
     assert verdicts(run(k=[50_000, *[100] * 99]), run(k=[50_000, *[150] * 99])) == {"k": "slower"}
 
 
+def test_a_longer_run_of_the_same_work_is_pointed_out():
+    assert "same amount of work" in summary(diff(run(k=[100] * 10), run(k=[100] * 20)))
+    assert "same amount of work" not in summary(diff(run(k=[100] * 10), run(k=[200] * 10)))
+
+
 def test_a_renamed_kernel_cannot_slip_through_the_gate():
     changes = diff(run(old=[100] * 5), run(new=[120] * 5))
     assert regressions(changes, 0.05) == ["GPU work as a whole is slower by 20.0% (100 ns)"]
@@ -65,6 +70,7 @@ def test_a_renamed_kernel_cannot_slip_through_the_gate():
         ("exposed-copy.mended", "exposed-copy.faulty", 3),
         ("pageable-copy.mended", "pageable-copy.faulty", 3),
         ("pageable-copy.faulty", "pageable-copy.mended", 0),
+        ("launch-bound.faulty", "launch-bound.mended", 0),
         ("launch-bound.mended", "launch-bound.faulty", 3),
         ("allocation.faulty", "allocation.mended", 0),
     ],

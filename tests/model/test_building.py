@@ -56,7 +56,6 @@ def test_interval_arithmetic_matches_sets(one, other):
     a, b = (intervals.union(*([side] for side in arrays(pairs))) for pairs in (one, other))
     assert a.total == len(instants(one))
     assert instants(zip(*intervals.subtract(a, b), strict=True)) == instants(one) - instants(other)
-    assert intervals.intersect(a, b).total == len(instants(one) & instants(other))
 
 
 @given(spans, st.integers(-5, 150), st.integers(0, 40))

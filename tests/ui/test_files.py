@@ -1,12 +1,14 @@
 import json
 import shutil
 import threading
+from dataclasses import replace
 
 import pytest
 from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QImage
 from PySide6.QtWidgets import QApplication, QLabel
 
+from lanescope.errors import LanescopeError
 from lanescope.formats import container
 from lanescope.ui import document
 from lanescope.ui.dialogs.bookmark import BookmarkDialog
@@ -173,6 +175,33 @@ def test_the_view_is_exported_as_a_picture(user, tmp_path):
     picture, point = QImage(str(tmp_path / "view.png")), user.point("softmax") + QPoint(0, 8)
     on_screen = user.canvas.grab().toImage().pixelColor(point)
     assert picture.pixelColor(user.canvas.mapToParent(point)) == on_screen != picture.pixelColor(900, 300)
+
+
+def test_a_name_that_promises_another_format_is_refused(user, tmp_path):
+    user.press("V")
+    for name, export in (
+        ("view.jpg", user.window.files.export_picture),
+        ("rows.parquet", user.panel("Range Details").export),
+    ):
+        user.will_pick(tmp_path / name)
+        export()
+        assert name in user.settle().banner
+        assert not (tmp_path / name).exists()
+
+
+def test_a_live_view_outlasts_a_reading_that_fails(user, small, monkeypatch):
+    trace, readings = user.state.trace, iter([True, None, False])
+
+    def flaky(*_, **__):
+        if (live := next(readings)) is None:
+            raise LanescopeError("torn")
+        return replace(trace, meta={"live": live})
+
+    monkeypatch.setattr(document, "open_traces", flaky)
+    monkeypatch.setattr(document, "_RETRY_DELAY_MS", 10)
+    assert user.open(small).window.document.is_live
+    user.qtbot.waitUntil(lambda: not user.window.document.is_live)
+    assert user.banner == ""
 
 
 def test_no_two_actions_share_a_key_and_the_list_has_them_all(user):

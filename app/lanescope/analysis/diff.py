@@ -17,13 +17,14 @@ from lanescope.analysis.summaries import events_of, timed_ranges
 from lanescope.model.lanes import LaneType
 from lanescope.model.trace import Trace
 from lanescope.text import short_name
-from lanescope.units import short_time
+from lanescope.units import count_text, short_time
 
 Span = tuple[int | None, int | None]
 
 _ERRORS = 3
 """A change is real once it exceeds this many standard errors."""
 _FEWEST_SAMPLES = 3
+_SAME_MEDIAN = 0.05
 
 
 class _Noise(NamedTuple):
@@ -119,27 +120,45 @@ def summary(changes: pa.Table) -> str:
         return "Neither run has kernels, copies or ranges to compare."
     verdicts = Counter(changes["verdict"].to_pylist())
     counts = ", ".join(f"{verdicts[verdict]:,} {verdict}" for verdict in ("slower", "faster", "new", "gone"))
-    return f"{counts}; {verdicts['noise']:,} within noise. Change share is of the total before."
+    text = f"{counts}; {verdicts['noise']:,} within noise. Change share is of the total before."
+    if recounted := sum(map(_is_only_recounted, changes.to_pylist())):
+        text += (
+            f" In {count_text(recounted, 'row')} the count changed and the median did not: "
+            "check that both runs did the same amount of work."
+        )
+    return text
 
 
 def regressions(changes: pa.Table, limit: float, step: dict[str, Any] | None = None) -> list[str]:
-    """A sentence for each thing that grew by more than a share of itself, beyond its noise."""
+    """A sentence for each thing that grew by more than a share of itself, beyond its noise.
+
+    GPU work may grow by less than the main loop gained: that is the price of a graph, or of overlap.
+    """
     rows = changes.to_pylist()
+    gained = -step["change_ns"] if step and step["verdict"] == "faster" else 0
     found = [
         f"{row['kind']} {short_name(row['name'])} is slower by {row['change_share']:.1%} "
         f"({short_time(row['change_ns'])})"
         for row in rows
-        if row["verdict"] == "slower" and (row["change_share"] or 0) > limit
+        if row["verdict"] == "slower"
+        and (row["change_share"] or 0) > limit
+        and (row["kind"] == "range" or row["change_ns"] > gained)
     ]
     # New and renamed kernels have nothing to be compared with, except as a whole.
     work = [row for row in rows if not row["kind"].endswith("range")]
     whole = sum(row["before_total_ns"] for row in work)
     grown = sum(row["change_ns"] for row in work if row["verdict"] != "noise")
-    if whole and grown > whole * limit:
+    if whole and grown > max(whole * limit, gained):
         found.append(f"GPU work as a whole is slower by {grown / whole:.1%} ({short_time(grown)})")
     if step and step["verdict"] == "slower" and (step["change_share"] or 0) > limit:
         found.append(f"the main loop's steps are slower by {step['change_share']:.1%}")
     return found
+
+
+def _is_only_recounted(row: dict[str, Any]) -> bool:
+    if row["verdict"] not in ("slower", "faster") or row["before_count"] == row["after_count"]:
+        return False
+    return abs(row["after_median_ns"] - row["before_median_ns"]) <= row["before_median_ns"] * _SAME_MEDIAN
 
 
 def _sides(trace: Trace, kind: str, ids: np.ndarray) -> dict[str, _Side]:

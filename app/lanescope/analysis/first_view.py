@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lanescope.model.kinds import GPU_WORK, Kind
+from lanescope.model.kinds import GPU_WORK
 from lanescope.model.trace import NONE, Trace
 
 _SAMPLES = 600
@@ -12,7 +12,7 @@ _BRIDGED_GAP = 0.3
 
 
 def first_view(trace: Trace) -> tuple[int, int]:
-    rows = trace.rows_with(GPU_WORK) or trace.rows_with(Kind)
+    rows = trace.rows_with(GPU_WORK)
     sizes = np.cumsum([0, *(row.hi - row.lo for row in rows)])
     if not rows:
         return 0, trace.duration_ns

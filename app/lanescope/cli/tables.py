@@ -12,7 +12,7 @@ from rich.cells import cell_len, set_cell_size
 from lanescope.analysis.cells import cell_formatter, heading, is_numeric
 from lanescope.cli.options import Format
 from lanescope.formats.table_text import write_csv, write_json
-from lanescope.text import short_name
+from lanescope.text import distinct_short_names
 
 _NARROWEST_NAME = 24
 _WIDEST_NAME = 100
@@ -40,8 +40,11 @@ def print_table(table: pa.Table, output: Format, *, binary: bool = False) -> Non
 def _print_aligned(table: pa.Table, binary: bool) -> None:
     cells, widths = {}, {}
     for key, column in zip(table.column_names, table.columns, strict=True):
-        show = short_name if key in ("name", "kernel") else cell_formatter(key, column, binary=binary)
-        cells[key] = [heading(key), *map(show, column.to_pylist())]
+        values = column.to_pylist()
+        if key in ("name", "kernel"):
+            cells[key] = [heading(key), *map(distinct_short_names(values).__getitem__, values)]
+        else:
+            cells[key] = [heading(key), *map(cell_formatter(key, column, binary=binary), values)]
         widths[key] = max(map(cell_len, set(cells[key])))
     for key in widths.keys() & {"name", "kernel"}:
         others = sum(widths.values()) - widths[key] + 2 * len(widths)

@@ -54,10 +54,6 @@ def subtract(kept: Intervals, removed: Intervals) -> Intervals:
     return Intervals(scratch.concatenate(starts, np.int64), scratch.concatenate(ends, np.int64))
 
 
-def intersect(one: Intervals, other: Intervals) -> Intervals:
-    return subtract(one, subtract(one, other))
-
-
 def clip(intervals: Intervals, start: int, end: int) -> Intervals:
     first = np.searchsorted(intervals.end, start, "right")
     stop = np.searchsorted(intervals.start, end, "left")

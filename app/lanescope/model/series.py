@@ -31,6 +31,10 @@ class Series:
         extremes = [np.fmin.reduce(low, initial=np.inf), np.fmax.reduce(high, initial=-np.inf)]
         self.low, self.high = np.nan_to_num(extremes, posinf=0.0, neginf=0.0).tolist()
 
+    def end_ns(self, trace_end_ns: int) -> int:
+        """Nothing is known after both the trace and the samples have ended."""
+        return max([trace_end_ns, *self.time[-1:].tolist()])
+
     def at(self, time_ns: int) -> float | None:
         index = int(self.time.searchsorted(time_ns, "right")) - 1
         return None if index < 0 else float(self.value[index])

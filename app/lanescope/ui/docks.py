@@ -1,7 +1,7 @@
 """The panels, and where they sit."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QMainWindow, QTabWidget, QWidget
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabWidget
 
 from lanescope.ui.document import Document
 from lanescope.ui.panels.base import Dock
@@ -28,14 +28,12 @@ class Docks(dict[str, Dock]):
         self._put_away: list[Dock] = []
         self._front: list[Dock] = []
         window.setDockOptions(
-            QMainWindow.DockOption.AllowTabbedDocks
-            | QMainWindow.DockOption.AllowNestedDocks
-            | QMainWindow.DockOption.GroupedDragging
+            QMainWindow.DockOption.AllowTabbedDocks | QMainWindow.DockOption.AllowNestedDocks
         )
         window.setTabPosition(Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North)
         for dock in self.values():
-            for signal in (dock.dockLocationChanged, dock.topLevelChanged, dock.visibilityChanged):
-                signal.connect(self._show_titles, Qt.ConnectionType.QueuedConnection)
+            # Height is what the timeline needs most.
+            dock.setFeatures(dock.features() | QDockWidget.DockWidgetFeature.DockWidgetVerticalTitleBar)
 
     def reset(self) -> None:
         window, (first, *others, beside) = self._window, self.values()
@@ -63,16 +61,3 @@ class Docks(dict[str, Dock]):
                 dock.show()
             for dock in self._front:
                 dock.raise_()
-
-    def _show_titles(self) -> None:
-        """A tab names its panel and can be dragged, so a title bar under it would waste a line."""
-        for dock in self.values():
-            is_tab = not dock.isFloating() and any(
-                not other.isHidden() for other in self._window.tabifiedDockWidgets(dock)
-            )
-            bar = dock.titleBarWidget()
-            if is_tab and bar is None:
-                dock.setTitleBarWidget(QWidget())
-            elif not is_tab and bar is not None:
-                dock.setTitleBarWidget(None)  # type: ignore[arg-type]
-                bar.deleteLater()

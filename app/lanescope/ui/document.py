@@ -21,6 +21,7 @@ from lanescope.ui.tasks import Task
 SAMPLE = Path(str(files("lanescope_resources") / "sample.lanes"))
 _NOTES_DELAY_MS = 1000
 _FOLLOW_DELAY_MS = 250
+_RETRY_DELAY_MS = 2000
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,9 @@ class Document(QObject):
         self._saved_notes: dict[str, Any] = {}
         self._notes_timer = QTimer(self, singleShot=True, interval=_NOTES_DELAY_MS)
         self._notes_timer.timeout.connect(self._save_notes_soon)
-        self._follow_timer = QTimer(self, singleShot=True, interval=_FOLLOW_DELAY_MS)
+        self._follow_timer = QTimer(self, singleShot=True)
         self._follow_timer.timeout.connect(self._read_again)
+        self._following.failed.connect(lambda: self._follow_timer.start(_RETRY_DELAY_MS))
         for task in (self.loading, self.saving, self._checking, self._following, self._noting):
             task.failed.connect(self.failed)
         for signal in (
@@ -161,7 +163,7 @@ class Document(QObject):
         for problem in problems:
             self.failed.emit(problem)
         if self.is_live:
-            self._follow_timer.start()
+            self._follow_timer.start(_FOLLOW_DELAY_MS)
         elif source.is_lanes():
             self._checking.start(lambda progress: _check(source.paths[0], progress), lambda _: None)
 
@@ -172,7 +174,7 @@ class Document(QObject):
     def _grow(self, scene: Scene) -> None:
         self.state.grow(scene)
         if self.is_live:
-            self._follow_timer.start()
+            self._follow_timer.start(_FOLLOW_DELAY_MS)
         else:
             self._saved_notes = {}  # They can now move into the finished file.
             self.opened.emit()

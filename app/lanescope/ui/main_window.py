@@ -119,6 +119,7 @@ class MainWindow(QMainWindow):
         self.search.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         toolbar.addWidget(self.search)
         self.addToolBar(toolbar)
+        self.setMinimumWidth(toolbar.sizeHint().width())  # Narrower, the search box would vanish.
         if not self.restoreGeometry(self.settings.get_bytes("geometry")):
             room = self.screen().availableSize() * 0.92
             self.resize(min(_FIRST_SIZE[0], room.width()), min(_FIRST_SIZE[1], room.height()))

@@ -3,7 +3,7 @@
 import numpy as np
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QLineEdit, QWidget
+from PySide6.QtWidgets import QLineEdit, QSizePolicy, QWidget
 
 from lanescope.analysis.search import find_events, matching_names, step
 from lanescope.progress import Progress
@@ -20,10 +20,12 @@ class SearchBar(QWidget):
         super().__init__()
         self._state = state
         self.field = QLineEdit(placeholderText="Search names (Ctrl+F)", clearButtonEnabled=True)
-        self.field.setFixedWidth(240)
+        self.field.setFixedWidth(210)
         self.regex = tool_button(".*", "Search by regular expression")
         self.regex.setCheckable(True)
         self.count = Line()
+        self.count.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.count.setMinimumWidth(60)
         self.count.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self.setLayout(row_of(self.count, self.field, self.regex, stretch=self.count))
         self._matches: np.ndarray | None = None

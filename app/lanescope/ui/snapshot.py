@@ -6,6 +6,7 @@ from PySide6.QtCore import QBuffer, QIODevice
 from PySide6.QtGui import QPixmap
 
 from lanescope.atomic import atomic_write
+from lanescope.errors import LanescopeError
 from lanescope.model.trace import Trace
 from lanescope.ui.application import application
 from lanescope.ui.scene import Scene
@@ -15,6 +16,8 @@ from lanescope.ui.timeline.widget import Timeline
 
 
 def save_png(picture: QPixmap, path: Path) -> None:
+    if path.suffix.lower() != ".png":
+        raise LanescopeError(f"{path}: a picture's name must end in .png")
     encoded = QBuffer()
     encoded.open(QIODevice.OpenModeFlag.WriteOnly)
     picture.save(encoded, "PNG")

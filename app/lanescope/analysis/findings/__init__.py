@@ -8,7 +8,8 @@ import pyarrow as pa
 
 from lanescope.analysis.findings import blocking, overlap, pace, starvation
 from lanescope.analysis.findings.scene import Finding, Rule, Scene, scenes
-from lanescope.analysis.scope import window_of
+from lanescope.analysis.gpus import busy_ns
+from lanescope.analysis.scope import window_of, working_gpus
 from lanescope.model.trace import Trace
 from lanescope.units import count_text
 
@@ -46,6 +47,20 @@ def explain(
         texts = {"rule": rule.name, "title": rule.title, "remedy": rule.remedy, "message": finding.message}
         rows.append({**numbers, **texts, "phase": phase, "gpu": gpu})
     return pa.Table.from_pylist(sorted(rows, key=lambda row: -row["cost_ns"]), _SCHEMA)
+
+
+def why_nothing(trace: Trace, start_ns: int | None = None, end_ns: int | None = None) -> str:
+    """What to say in place of findings, so that none is not taken for a clean bill of health."""
+    gpus, window = working_gpus(trace), window_of(trace, start_ns, end_ns)
+    if not gpus:
+        return "There is no GPU work to explain."
+    text = f"No rule found anything to fix in {window}."
+    if idle_ns := window.length - min(busy_ns(trace, gpu.id, window) for gpu in gpus):
+        text += f" {'A' if len(gpus) > 1 else 'The'} GPU was idle for {idle_ns / window.length:.0%} of it"
+        if len(trace.linked):
+            return f"{text}: the idle report gives the causes."
+        return f"{text}, but the trace has no launch calls to tell why. Record CUDA or HIP calls too."
+    return text
 
 
 def _findings(scene: Scene) -> Iterator[tuple[Rule, Finding]]:

@@ -16,8 +16,7 @@ def command(
     offset: options.OffsetOption = None,
 ) -> None:
     """Rank what cost the most, with its evidence and the usual remedy."""
-    from lanescope.analysis.findings import explain
-    from lanescope.analysis.scope import window_of, working_gpus
+    from lanescope.analysis.findings import explain, why_nothing
     from lanescope.cli.tables import print_table
 
     start_ns, end_ns = options.range_of(time_range)
@@ -27,10 +26,8 @@ def command(
         print_table(findings, output)
     elif len(findings):
         _print_findings(findings.to_pylist())
-    elif working_gpus(trace):
-        print(f"No rule found anything to fix in {window_of(trace, start_ns, end_ns)}.")
     else:
-        print("There is no GPU work to explain.")
+        print(why_nothing(trace, start_ns, end_ns))
 
 
 def _print_findings(findings: list[dict[str, Any]]) -> None:

@@ -36,7 +36,8 @@ class Context:
         """Whether anything of the launcher's is missing."""
         self.texts = {0: "", **rows.texts_in(self.journal)}
         self.clock = HostClock(self.logged(Type.CLOCK))
-        self.end_ns = self.clock.latest(self.logged(Type.STOP)) or self.clock.latest(self.journal)
+        timed = rows.take(self.journal, self.journal["type"] >= Type.PROCESS)  # Text has no times.
+        self.end_ns = self.clock.latest(self.logged(Type.STOP)) or self.clock.latest(timed)
         self.since_ns = 0
         """Events that end before this are left out."""
         self.left_out = self.abridged = False

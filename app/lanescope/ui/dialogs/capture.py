@@ -6,7 +6,7 @@ from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 
-from PySide6.QtCore import QTimer, Signal
+from PySide6.QtCore import QPoint, QRect, QTimer, Signal
 from PySide6.QtGui import QFontDatabase, QTextCursor
 from PySide6.QtWidgets import (
     QCheckBox,
@@ -28,6 +28,7 @@ from lanescope.ui.settings import Settings
 from lanescope.ui.widgets import Line, button, row_of
 
 _TICK_MS = 100
+_RUNNING_SIZE = (600, 190)
 _STARTING_SECONDS = 5
 _KEPT_LINES = 5000
 _KEPT_CHARACTERS = 50_000
@@ -40,7 +41,7 @@ class CaptureDialog(QDialog):
     def __init__(self, document: Document, settings: Settings, parent: QWidget) -> None:
         super().__init__(parent)
         self.setWindowTitle("Capture")
-        self._document, self._settings = document, settings
+        self._document, self._settings, self._window = document, settings, parent
         self.program = QLineEdit(placeholderText="python, or the path of a program")
         self.arguments = QLineEdit(placeholderText="Quoted as in a shell")
         self.folder = QLineEdit(placeholderText="The current directory")
@@ -57,7 +58,7 @@ class CaptureDialog(QDialog):
         self.pause = button("Pause", self._toggle_pause, "Let the program run on without recording it")
         self.start.setDefault(True)
         self._fields = self._make_form()
-        layout = QVBoxLayout(self)
+        layout = self._column = QVBoxLayout(self)
         layout.addWidget(self._fields)
         layout.addWidget(self.output, 1)
         layout.addLayout(row_of(self.status, self.pause, self.stop, self.start, stretch=self.status))
@@ -67,7 +68,7 @@ class CaptureDialog(QDialog):
         self.recorder.printed.connect(self._collect)
         self.recorder.ended.connect(self._finish)
         self._path, self._unshown, self._is_watched, self._is_paused = Path(), "", False, False
-        self._started_at = 0.0
+        self._started_at, self._full_geometry = 0.0, self.geometry()
         self._tick = QTimer(self, interval=_TICK_MS)
         self._tick.timeout.connect(self._watch)
         self._recall()
@@ -121,6 +122,16 @@ class CaptureDialog(QDialog):
         self._tick.start()
         self.status.setText("Recording…")
         self._show_controls()
+        self._make_way()
+
+    def _make_way(self) -> None:
+        """Shrink to the output, in a corner, so that the growing timeline can be seen."""
+        self._full_geometry = self.geometry()
+        self._fields.hide()
+        self._column.activate()
+        corner = QRect(0, 0, *_RUNNING_SIZE)
+        corner.moveBottomRight(self._window.geometry().bottomRight() - QPoint(8, 8))
+        self.setGeometry(corner)
 
     def _stop(self) -> None:
         self.recorder.stop()
@@ -159,6 +170,8 @@ class CaptureDialog(QDialog):
 
     def _finish(self, status: int) -> None:
         self._tick.stop()
+        self._fields.show()
+        self.setGeometry(self._full_geometry)
         self._show_output()
         self._show_controls()
         if not (self._path.exists() or is_spool(self._path)):

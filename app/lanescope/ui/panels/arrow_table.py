@@ -6,11 +6,12 @@ from typing import Any
 import pyarrow as pa
 
 from lanescope.analysis.cells import cell_formatter, heading, is_numeric
-from lanescope.text import short_name
+from lanescope.text import distinct_short_names, short_name
 from lanescope.ui.panels.table import Table, TextModel
 from lanescope.ui.tasks import Task
 
 _SAMPLED_ROWS = 10_000
+_LABELLED_ROWS = 300
 
 
 class ArrowRows(TextModel):
@@ -18,6 +19,7 @@ class ArrowRows(TextModel):
         super().__init__()
         self.table = pa.table({})
         self.keys: list[str] = []
+        self._labels: dict[str, str] = {}
         self._formats: list[Callable[[Any], str]] = []
 
     def show(self, table: pa.Table, keys: list[str], binary: bool) -> None:
@@ -25,6 +27,8 @@ class ArrowRows(TextModel):
         self.table, self.keys, self.length = table, keys, table.num_rows
         self.headings, self.numeric = list(map(heading, keys)), [is_numeric(table[key]) for key in keys]
         self._formats = [cell_formatter(key, table[key][:_SAMPLED_ROWS], binary=binary) for key in keys]
+        names = table["name"][:_LABELLED_ROWS].drop_null().to_pylist() if "name" in keys else []
+        self._labels = distinct_short_names(names)
         self.endResetModel()
 
     def record(self, row: int) -> dict[str, Any]:
@@ -32,7 +36,9 @@ class ArrowRows(TextModel):
 
     def text(self, row: int, column: int) -> str:
         value = self.table[self.keys[column]][row].as_py()
-        return short_name(value)[:500] if isinstance(value, str) else self._formats[column](value)
+        if isinstance(value, str):
+            return (self._labels.get(value) or short_name(value))[:500]
+        return self._formats[column](value)
 
     def full_text(self, row: int, column: int) -> str:
         value = self.table[self.keys[column]][row].as_py()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QWidget
 
 from lanescope.atomic import atomic_write
+from lanescope.errors import LanescopeError
 from lanescope.progress import Progress
 from lanescope.ui import widgets
 from lanescope.ui.document import Document
@@ -30,6 +31,8 @@ def export_table(
             yield part
 
     def write(progress: Progress) -> None:
+        if path.suffix.lower() not in (".csv", ".json"):
+            raise LanescopeError(f"{path}: a table's name must end in .csv or .json")
         from lanescope.formats.table_text import write_csv, write_json
 
         with atomic_write(path) as file:

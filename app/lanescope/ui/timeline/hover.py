@@ -62,7 +62,8 @@ def hover_at(
 
 def _lane_hover(state: ViewState, geometry: Geometry, band: Band, time_ns: int) -> Hover | None:
     node, trace = band.node, state.trace
-    if node.series is not None and (value := node.series.at(time_ns)) is not None:
+    is_known = node.series is not None and time_ns <= node.series.end_ns(trace.duration_ns)
+    if node.series is not None and is_known and (value := node.series.at(time_ns)) is not None:
         text = measure_text(value, node.unit, binary=state.binary_units)
         return Hover(node.title, [Fact("Value", text), Fact("At", exact_time(time_ns))])
     if node.lane is None:

@@ -17,6 +17,7 @@ _COMMUNICATION, _WAITING, _VARIANTS = _SLOTS, _SLOTS + 1, _SLOTS + 2
 _FIXED = len(Kind) * _VARIANTS
 _COUNTER = _FIXED
 _MOST_OWN_COLORS = 4096
+_LUMA = (0.299, 0.587, 0.114)
 _DIGITS = re.compile(r"[#\s]\d+")
 
 
@@ -82,12 +83,16 @@ class Palette:
         channels = _channels(np.array([*colors, theme.counter, *names.own.tolist()]))
         background = _channels(np.array([theme.canvas]))
         # Programs choose pure colours, which would shout over the GPU work.
-        channels[_COUNTER + 1 :] += (background - channels[_COUNTER + 1 :]) * 0.45
+        own = channels[_COUNTER + 1 :]
+        own += (background - own) * 0.45
+        # Nor may they vanish into either background.
+        brightness = (own @ _LUMA)[:, None]
+        np.clip(own + np.clip(brightness, 85, 215) - brightness, 0, 255, out=own)
         steps = np.linspace(0, 1, SHADES)[None, :, None]
         mixed = np.rint(background + (channels[:, None] - background) * steps).astype(np.uint32)
         self.shades = (0xFF000000 | mixed[..., 0] << 16 | mixed[..., 1] << 8 | mixed[..., 2]).ravel()
         """Opaque pixels, at `index * SHADES + shade`."""
-        self.is_light = (channels @ (0.299, 0.587, 0.114) > 145).tolist()
+        self.is_light = (channels @ _LUMA > 145).tolist()
 
 
 def _channels(colors: np.ndarray) -> np.ndarray:

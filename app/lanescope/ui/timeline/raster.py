@@ -114,6 +114,8 @@ class Raster:
         low, high = (
             np.fmin(np.fmax((values - floor) * scale, 0), len(area)) for values in series.envelope(self._view)
         )
+        after = max(round(self._view.x_of(series.end_ns(self._trace.duration_ns))), 0)
+        low[after:] = high[after:] = 0
         colors = self._shades[Palette.COUNTER * SHADES : (Palette.COUNTER + 1) * SHADES]
         levels = np.arange(len(area) - 1, -1, -1, dtype=np.int16)[:, None]
         np.copyto(area, colors[FAINTEST_BAR - 7], where=levels < np.ceil(high).astype(np.int16))
