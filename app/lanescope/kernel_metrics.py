@@ -16,14 +16,13 @@ from lanescope.analysis.metrics import DEFAULT_METRICS, NVPROF_NAMES, Sample, me
 from lanescope.errors import LanescopeError
 from lanescope.formats import container, lanes_file
 from lanescope.formats.ncu import read_samples
+from lanescope.formats.spool.problems import PERMISSION_FIX
 from lanescope.text import short_name
 from lanescope.units import count_text
 
 _USUAL_PLACES = ("usr/local/cuda*/bin/ncu", "opt/nvidia/nsight-compute/*/ncu")
 _FIXES = {
-    "ERR_NVGPUCTRPERM": "this user may not read the GPU's counters. Run as root (in a container, add "
-    "--cap-add SYS_ADMIN), or put `options nvidia NVreg_RestrictProfilingToAdminUsers=0` in "
-    "/etc/modprobe.d/nvidia-profiling.conf and reboot",
+    "ERR_NVGPUCTRPERM": f"this user may not read the GPU's counters. {PERMISSION_FIX}",
     "driver resource was unavailable": "another tool holds the GPU's counters. Stop the other profiler, or "
     "pause DCGM with `dcgmi profile --pause`",
 }

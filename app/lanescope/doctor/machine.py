@@ -13,6 +13,7 @@ import pynvml as nvml
 
 from lanescope.doctor.check import Check, Status
 from lanescope.errors import LanescopeError
+from lanescope.formats.spool.problems import PERMISSION_FIX
 from lanescope.kernel_metrics import find_ncu
 from lanescope.ui.system_check import check_qt
 from lanescope.units import short_time, size_text
@@ -72,8 +73,7 @@ def counters() -> Iterator[Check]:
             "Counter permissions",
             Status.WARNING,
             "only administrators may read counters" if restricted else "the driver does not tell",
-            "If `lanescope metrics` is refused, run it as root (in a container, with --cap-add=SYS_ADMIN), "
-            "or load the driver with NVreg_RestrictProfilingToAdminUsers=0.",
+            f"{PERMISSION_FIX}, if `lanescope metrics` is refused.",
         )
 
 

@@ -2,19 +2,20 @@
 
 from lanescope_capture.rows import Problem
 
-_PRIVILEGES = (
-    "the driver lets only administrators profile. Run as root (in a container, with --cap-add=SYS_ADMIN), "
-    "or load the driver with NVreg_RestrictProfilingToAdminUsers=0"
+PERMISSION_FIX = (
+    "Run as root (in a container, with --cap-add=SYS_ADMIN), or put `options nvidia "
+    "NVreg_RestrictProfilingToAdminUsers=0` in /etc/modprobe.d/nvidia-profiling.conf and reboot"
 )
+_VIRTUAL = "this virtual GPU does not allow profiling. Have profiling enabled for it in the hypervisor"
 _MISFIT = "its CUPTI does not fit this driver or GPU ({name}). Set LANESCOPE_CUPTI to a libcupti.so that does"
 _BY_RESULT = {
     2: _MISFIT,
     14: _MISFIT,
     15: _MISFIT,
     27: _MISFIT,
-    33: "this virtual GPU does not allow profiling. Have profiling enabled for it in the hypervisor",
-    35: _PRIVILEGES,
-    40: "this virtual GPU does not allow profiling. Have profiling enabled for it in the hypervisor",
+    33: _VIRTUAL,
+    35: f"the driver lets only administrators profile. {PERMISSION_FIX}",
+    40: _VIRTUAL,
     41: "the GPU is in confidential computing mode, which forbids profiling",
 }
 
