@@ -16,6 +16,16 @@ from lanescope.formats import lanes_file, spool
 from lanescope.model.lanes import LaneType
 
 RECORD = [sys.executable, "-m", "lanescope", "record"]
+PAUSES_ITSELF = """
+import os, signal, sys
+
+def pause(event, arguments):
+    if event == "import" and arguments[0] == "numpy" and sys.argv[1:2] == ["record"]:
+        os.kill(os.getpid(), signal.SIGUSR1)
+
+sys.addaudithook(pause)
+"""
+"""A sitecustomize that sends `record` the pause signal in the middle of its start."""
 
 
 def build_tools():

@@ -5,12 +5,16 @@ import signal
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from types import FrameType
 from typing import Any, NamedTuple
 
 import psutil
+
+from lanescope_capture import early_pauses
+from lanescope_capture.early_pauses import PAUSE, RESUME
 
 _SENT_BY_KERNEL = 0x80
 
@@ -48,10 +52,14 @@ class Signals:
     """Stands between the launcher's signals and the target, so that the target gets each one once."""
 
     def __init__(self) -> None:
-        self.pause, self.resume = signal.SIGUSR1, signal.SIGUSR2
         self.interrupted = False
+        self._paused: bool | None = None
         self._replaced: dict[int, Any] = {}
         self._caught: deque[int] = deque()
+
+    @property
+    def paused(self) -> bool:
+        return early_pauses.paused if self._paused is None else self._paused
 
     def install(self) -> None:
         if threading.current_thread() is not threading.main_thread():
@@ -59,30 +67,44 @@ class Signals:
         passed_on = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
         # A signal that is ignored, as under nohup, stays ignored for the target too.
         wanted = [number for number in passed_on if signal.getsignal(number) not in (signal.SIG_IGN, None)]
-        for number in (*wanted, self.pause, self.resume):
+        for number in (*wanted, PAUSE, RESUME):
             self._replaced[number] = signal.signal(number, self._catch)
 
     def restore(self) -> None:
         for number, handler in self._replaced.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
 
-    def wait(self, seconds: float, target: psutil.Process) -> int | None:
-        """Waits for a signal, and passes it on unless it is `pause` or `resume`."""
+    def child_setup(self) -> Callable[[], None] | None:
+        """What a child must do before `exec` to ignore the signals that this process was started ignoring."""
+        ignored = [number for number, handler in self._replaced.items() if handler == signal.SIG_IGN]
+        ignored += early_pauses.were_ignored
+
+        def ignore() -> None:
+            for number in ignored:
+                signal.signal(number, signal.SIG_IGN)
+
+        return ignore if ignored else None
+
+    def wait(self, seconds: float, target: psutil.Process) -> None:
+        """Waits for a signal, and passes it on unless it is to pause or resume."""
         if self._caught:
             number, from_terminal = self._caught.popleft(), False
         elif info := signal.sigtimedwait(self._replaced, seconds):
             number, from_terminal = info.si_signo, info.si_code == _SENT_BY_KERNEL
         else:
-            return None
+            return
         self.interrupted |= number == signal.SIGINT
+        if number in (PAUSE, RESUME):
+            self._paused = number == PAUSE
         # The terminal signals the whole job, except that a hang-up goes only to the session's leader.
-        reached_target = from_terminal and (number != signal.SIGHUP or os.getsid(0) != os.getpid())
-        if number not in (self.pause, self.resume) and not reached_target:
+        elif not from_terminal or (number == signal.SIGHUP and os.getsid(0) == os.getpid()):
             _pass_on(number, target)
-        return number
 
     def _catch(self, number: int, frame: FrameType | None) -> None:
-        self._caught.append(number)
+        if number in (PAUSE, RESUME):
+            self._paused = number == PAUSE
+        else:
+            self._caught.append(number)
 
 
 def _pass_on(number: int, target: psutil.Process) -> None:

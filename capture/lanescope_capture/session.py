@@ -61,15 +61,13 @@ class Session:
     def record(self) -> None:
         """Returns, with the spool complete, when the target ends or the duration is over."""
         before = began = linux.steady_ns()
-        recorded_ns, held = 0, False
+        recorded_ns = 0
         while not self._exited.is_set() and recorded_ns < (self._options.duration_ns or recorded_ns + 1):
-            number = self.signals.wait(_TICK_SECONDS, self._target)
-            if number in (self.signals.pause, self.signals.resume):
-                held = number == self.signals.pause
+            self.signals.wait(_TICK_SECONDS, self._target)
             now = linux.steady_ns()
             recorded_ns += (now - before) * self._control.recording
             before = now
-            paused = held or now - began < self._options.delay_ns
+            paused = self.signals.paused or now - began < self._options.delay_ns
             if paused != self._control.paused:
                 self._journal.write(Type.PAUSE, where=paused)
                 self._control.paused = paused
@@ -127,6 +125,7 @@ class Session:
         except OSError as error:
             raise self._unwritable(error) from error
         self._clock = ClockMonitor(self._journal)
+        self._control.paused |= self.signals.paused
         if self._control.paused:
             self._journal.write(Type.PAUSE, where=True)
 
@@ -134,7 +133,11 @@ class Session:
         began = time.time_ns()
         try:
             self._child = subprocess.Popen(
-                self._command, env=self._environment, stdout=self._stdout, close_fds=False
+                self._command,
+                env=self._environment,
+                stdout=self._stdout,
+                close_fds=False,
+                preexec_fn=self.signals.child_setup(),
             )
         except (OSError, ValueError) as error:
             cause = (

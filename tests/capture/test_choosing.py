@@ -1,13 +1,15 @@
 """Choosing what to record, and watching it grow."""
 
+import os
 import signal
+import textwrap
 from pathlib import Path
 
 import pytest
 
 import lanescope
 from lanescope_capture import control
-from recorder_support import eventually, read_saved, read_spool, running
+from recorder_support import PAUSES_ITSELF, eventually, read_saved, read_spool, running
 
 # Does a mark and a kernel for each line that it is given.
 OBEYS = """
@@ -70,6 +72,20 @@ def test_signals_pause_and_resume(script, apis):
         do_until_recorded(process, "after")
         run = finish(process)
     assert set(run.names("mark")) == set(run.names("kernel")) == {"before", "after"}
+    assert "Recording was paused from" in run.warnings
+
+
+def test_a_pause_sent_while_record_starts_is_held(script, tmp_path, monkeypatch):
+    # The signal comes as NumPy is imported, long before the program starts.
+    (tmp_path / "sitecustomize.py").write_text(PAUSES_ITSELF)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    with running("--", *script("nvtx.mark('first')" + textwrap.dedent(OBEYS))) as process:
+        assert process.stdout.readline() == "ready\n"
+        do(process, "during")
+        process.send_signal(signal.SIGUSR2)
+        do_until_recorded(process, "after")
+        run = finish(process)
+    assert set(run.names("mark")) == set(run.names("kernel")) == {"after"}
     assert "Recording was paused from" in run.warnings
 
 

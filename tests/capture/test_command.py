@@ -69,6 +69,15 @@ def test_a_stop_sent_to_us_alone_reaches_the_target_and_the_file_is_saved(script
     assert read_saved("run.lanes").names("mark") == {"before": 1}
 
 
+@pytest.mark.parametrize("start", ["", "trap '' USR1 HUP;"])
+def test_the_target_has_the_signal_settings_that_it_would_have_alone(tmp_path, start):
+    def settings(*launcher):
+        command = ["sh", "-c", f'{start} exec "$@"', "sh", *launcher, "grep", "^Sig[BI]", "/proc/self/status"]
+        return subprocess.check_output(command, cwd=tmp_path)
+
+    assert settings(*RECORD, "--") == settings()
+
+
 def test_ctrl_c_reaches_the_target_once(script):
     command = script("""
         caught = []

@@ -13,7 +13,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from recorder_support import eventually, read_saved, running
+from lanescope_capture import control
+from recorder_support import PAUSES_ITSELF, eventually, read_saved, running
 
 SSHD = shutil.which("sshd", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
 pytestmark = pytest.mark.skipif(not SSHD or not shutil.which("ssh"), reason="OpenSSH is not installed")
@@ -98,6 +99,30 @@ def test_a_stop_reaches_the_program_and_the_capture_still_comes(send, stop):
         send(process.pid, stop)
         assert process.wait(30) == 128 + stop
     assert read_saved("run.lanes").names("mark") == {"before": 1}
+
+
+@pytest.mark.parametrize("early", [False, True])
+def test_pause_and_resume_reach_the_recording(server, tmp_path, monkeypatch, early):
+    if early:
+        (tmp_path / "sitecustomize.py").write_text(PAUSES_ITSELF)
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    code = """if True:
+        import itertools, nvtx, sys
+        for line in itertools.chain(["first"], sys.stdin):
+            nvtx.mark(line.strip()); print(flush=True)
+    """
+    with remotely(code) as process:
+        process.stdout.readline()
+        (spool,) = server.glob("cache/remote-*/*.spool")
+        for order, paused in ((signal.SIGUSR1, True), (signal.SIGUSR2, False)):
+            process.send_signal(order)
+            eventually(lambda paused=paused: control.read(spool).paused == paused)
+            print(order.name, file=process.stdin, flush=True)
+            process.stdout.readline()
+        process.communicate(timeout=30)
+    run = read_saved("run.lanes")
+    assert [mark["name"] for mark in run.events("mark")] == ["first", "SIGUSR2"][early:]
+    assert process.returncode == 0 and "Recording was paused from" in run.warnings
 
 
 def test_a_lost_connection_leaves_the_capture_there_and_says_where():

@@ -12,6 +12,7 @@ import typer
 from lanescope.cli import commands
 from lanescope.errors import LanescopeError
 from lanescope.text import printable
+from lanescope_capture import early_pauses
 
 _ORDER = (
     "view",
@@ -48,7 +49,11 @@ def build_app(only: str | None = None) -> typer.Typer:
 
 
 def main(arguments: list[str] | None = None) -> None:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        if arguments[:1] == ["record"]:
+            # Now, because parsing the options and loading the rest take most of a second.
+            early_pauses.hold()
     first, names = arguments[0] if arguments else "", command_names()
     is_typo = first.isalpha() and not Path(first).exists()
     if first not in (*names, *_OWN_OPTIONS) and not is_typo and "_LANESCOPE_COMPLETE" not in os.environ:

@@ -19,7 +19,7 @@ from lanescope.errors import LanescopeError
 from lanescope.formats import lanes_file
 from lanescope.model.trace import Trace
 from lanescope.remote.channel import CHUNK_BYTES, GREETING, VERSION, Channel, Message
-from lanescope_capture import naming
+from lanescope_capture import early_pauses, naming
 from lanescope_capture.errors import CaptureError
 from lanescope_capture.options import Options
 
@@ -47,10 +47,11 @@ def record(
         raise LanescopeError(str(error)) from error
     with ExitStack() as saving:
         file = saving.enter_context(atomic_write(path, private=True))
-        with _connected(host) as channel, _passing_signals(channel):
+        with _connected(host) as channel, _catching_signals() as caught:
             # The command travels as data, so no shell ever reads it.
-            request = {"command": command, "options": asdict(options)}
+            request = {"command": command, "options": asdict(options), "paused": early_pauses.paused}
             channel.send(Message.REQUEST, json.dumps(request).encode())
+            threading.Thread(target=_send_signals, args=[channel, caught], daemon=True).start()
             kept = ""
             for message, data in channel:
                 match message:
@@ -125,23 +126,22 @@ def _await_greeting(host: str, ssh: subprocess.Popen[bytes], lines: IO[bytes], p
 
 
 @contextmanager
-def _passing_signals(channel: Channel) -> Iterator[None]:
+def _catching_signals() -> Iterator[queue.SimpleQueue[int]]:
     # A handler may interrupt a send, so it leaves its own to a thread.
     caught: queue.SimpleQueue[int] = queue.SimpleQueue()
-
-    def send_caught() -> None:
-        while number := caught.get():
-            channel.send(Message.SIGNAL, signal.Signals(number).name.encode())
-
     wanted = [number for number in _PASSED_ON if signal.getsignal(number) not in (signal.SIG_IGN, None)]
     before = {number: signal.signal(number, lambda number, _: caught.put(number)) for number in wanted}
-    threading.Thread(target=send_caught, daemon=True).start()
     try:
-        yield
+        yield caught
     finally:
         caught.put(0)
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def _send_signals(channel: Channel, caught: queue.SimpleQueue[int]) -> None:
+    while number := caught.get():
+        channel.send(Message.SIGNAL, signal.Signals(number).name.encode())
 
 
 def _send_input(channel: Channel) -> None:

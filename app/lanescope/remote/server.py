@@ -15,7 +15,7 @@ from lanescope import recording
 from lanescope.errors import LanescopeError
 from lanescope.folders import cache_folder
 from lanescope.remote.channel import CHUNK_BYTES, GREETING, VERSION, Channel, Message
-from lanescope_capture import naming
+from lanescope_capture import early_pauses, naming
 from lanescope_capture.options import Options
 
 
@@ -27,6 +27,7 @@ def serve() -> None:
     channel = Channel(incoming, outgoing)
     if first := next(iter(channel), None):
         request = json.loads(first[1])
+        early_pauses.paused = request["paused"]
         try:
             status = _Server(channel).record(request["command"], Options.from_dict(request["options"]))
             channel.send(Message.EXITED, str(status).encode())
@@ -49,8 +50,7 @@ class _Server:
         # sshd may have been started with some of these ignored, and we would inherit that.
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT):
             signal.signal(number, signal.SIG_DFL)
-        for number in (signal.SIGUSR1, signal.SIGUSR2):
-            signal.signal(number, lambda *_: None)
+        early_pauses.were_ignored.clear()
         path = self._folder / "run.lanes"
         self._channel.send(Message.STARTED, os.fsencode(path))
         output = threading.Thread(target=self._send_output, args=[output_read])
