@@ -18,6 +18,7 @@ from lanescope.analysis.clocks.records import META_KEY, Method, Record, to_meta
 from lanescope.analysis.clocks.sync_points import fit_sync_points
 from lanescope.errors import LanescopeError
 from lanescope.formats import lanes_file
+from lanescope.formats.writing import refuse_other_formats
 from lanescope.model.builder import TraceBuilder
 from lanescope.model.kinds import Kind
 from lanescope.model.trace import Trace
@@ -57,6 +58,7 @@ def capture(output: str | os.PathLike[str], *, force: bool = False) -> Iterator[
 
 
 def _check_output(path: Path, force: bool) -> None:
+    refuse_other_formats(path)
     if path.exists() and not path.is_file():
         raise LanescopeError(f"{path} is not a file; name a file to record to")
     if os.path.lexists(path) and not force:

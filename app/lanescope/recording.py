@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lanescope.errors import LanescopeError
 from lanescope.formats import lanes_file, spool
+from lanescope.formats.writing import refuse_other_formats
 from lanescope.model.trace import Trace
 from lanescope.progress import Progress, silent
 from lanescope_capture import naming
@@ -64,6 +65,7 @@ def run(
     `saved` is called as soon as the file is there, which after a duration is before the program ends.
     """
     path = naming.output_path(None if output is None else os.fspath(output), os.environ)
+    refuse_other_formats(path)
     try:
         with Session([os.fspath(word) for word in command], path, options, force, stdout) as session:
             session.record()

@@ -1,8 +1,8 @@
 """How far alignment is from a known truth, and how often the truth lies outside the stated uncertainty.
 
-Usage: clocks_accuracy.py TRACE... [--rounds N]. Each round makes eight GPUs, and if the trace has
-collectives eight ranks, from each trace. The baseline is the error with no alignment. Misses are counted
-apart where the evidence text names their step as one that may not show.
+Usage: clocks_accuracy.py TRACE... [--rounds N]. Each round makes eight GPUs from a trace of one, and eight
+ranks from a trace with collectives. The baseline is the error with no alignment. Misses are counted apart
+where the evidence text names their step as one that may not show.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from lanescope.analysis.clocks.collectives import ranks_of
 from lanescope.analysis.clocks.one_file import align_within
 from lanescope.formats.opening import open_traces
 from lanescope.model.kinds import GPU_WORK
+from lanescope.model.lanes import LaneType
 from lanescope.model.query import Query
 
 
@@ -84,7 +85,8 @@ def main():
     arguments = parser.parse_args()
     traces = {path.name: open_traces([path]) for path in arguments.traces}
     for name, trace in (traces or {"made up": training(np.random.default_rng(0))}).items():
-        for case in [gpus] * bool(trace.counts["api"]) + [ranks] * bool(ranks_of(trace)):
+        has_one_gpu = len(trace.lanes.of_type(LaneType.GPU)) == 1
+        for case in [gpus] * bool(has_one_gpu and trace.counts["api"]) + [ranks] * bool(ranks_of(trace)):
             for step, where in {"no step": None, "middle step": in_the_middle, "any step": anywhere}.items():
                 print(f"{name}, {case.__name__}, {step}: {measure(trace, case, where, arguments.rounds)}")
 

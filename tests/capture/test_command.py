@@ -107,6 +107,8 @@ def test_ctrl_c_reaches_the_target_once(script):
         (["-o", "x" * 300, "--", "touch", "ran"], "cannot be written: File name too long"),
         (["-o", ".", "--force", "--", "touch", "ran"], "is not a file"),
         (["-o", "kept.lanes", "--", "touch", "ran"], "kept.lanes exists"),
+        (["-o", "run.json", "--", "touch", "ran"], "record to a .lanes file"),
+        (["-o", "run.CSV", "--ssh", "", "--", "touch", "ran"], "record to a .lanes file"),
     ],
 )
 def test_a_bad_request_gets_one_line_before_the_target_starts(cli, tmp_path, monkeypatch, arguments, said):

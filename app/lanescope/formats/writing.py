@@ -25,6 +25,12 @@ def extension_of(path: Path) -> str:
     raise LanescopeError(f"{path}: the name must end in {', '.join(EXTENSIONS[:-1])} or {EXTENSIONS[-1]}")
 
 
+def refuse_other_formats(path: Path) -> None:
+    """A recording is always `.lanes` inside, so a name that promises another format would mislead."""
+    if path.name.lower().endswith(EXTENSIONS[1:]):
+        raise LanescopeError(f"{path}: record to a .lanes file, then make this one with `lanescope convert`")
+
+
 def write_trace(
     trace: Trace,
     path: Path,

@@ -17,6 +17,7 @@ from typing import IO
 from lanescope.atomic import atomic_write
 from lanescope.errors import LanescopeError
 from lanescope.formats import lanes_file
+from lanescope.formats.writing import refuse_other_formats
 from lanescope.model.trace import Trace
 from lanescope.remote.channel import CHUNK_BYTES, GREETING, VERSION, Channel, Message
 from lanescope_capture import early_pauses, naming
@@ -41,6 +42,7 @@ def record(
 ) -> int:
     """Returns the program's exit status. `saved` is called as soon as the capture is here."""
     path = naming.output_path(output, os.environ)
+    refuse_other_formats(path)
     try:
         naming.check_replaceable(path, force)
     except CaptureError as error:

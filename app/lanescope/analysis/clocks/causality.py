@@ -75,7 +75,7 @@ def _evidence(bounds: Bounds, trust: Trust, sampled: bool) -> str:
 
 
 def _fit(bounds: Bounds) -> tuple[Clock, Corridor | None]:
-    """The clock, and the corridor of the bounds that agree with it. None if too many contradict each other."""
+    """The clock, and the corridor of the bounds that agree with it, or None if too many disagree."""
     most = min(
         max(int(_OUTLIER_SHARE * (len(bounds.lower.time) + len(bounds.upper.time))), 1), _MOST_OUTLIERS
     )

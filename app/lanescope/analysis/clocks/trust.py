@@ -37,7 +37,9 @@ def trust_in(
     starts, first_wait = bounds.lower.time, bounds.upper.time[0]
     head = int(np.diff(np.append(starts[starts < first_wait], first_wait)).max(initial=0))
     jumps = head, bounds.end_ns - int(starts[-1])
-    curve = bands.stepping_once(every, *jumps) or (agreeing and bands.stepping_once(agreeing, *jumps))
+    curve = bands.stepping_once(every, *jumps)
+    if curve is None and agreeing is not None:
+        curve = bands.stepping_once(agreeing, *jumps)
     if curve is None:
         return Trust(bands.erratic(every), caveat="the launches and waits contradict each other")
     if step and step.size_ns > 0:
