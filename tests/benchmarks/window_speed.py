@@ -147,6 +147,16 @@ def search(window):
     window.search.field.clear()
 
 
+def panels_and_themes(window):
+    def hold(act):
+        return max(timed(act), settle(window)[1])
+
+    themes = [hold(lambda name=name: window.restyle(theme=name)) for name in ("dark", "light")]
+    panels = {title: hold(dock.bring_up) for title, dock in window.docks.items()}
+    slowest = max(panels, key=panels.get)
+    print(f"  longest hold: theme switch {max(themes):.0f} ms, panel {panels[slowest]:.0f} ms ({slowest})")
+
+
 def start_up(path):
     """From a new process to the first picture: the median of 5, in ms, and the private memory."""
     runs = []
@@ -188,6 +198,8 @@ def main(paths):
         )
         range_of_ten_million(window)
         search(window)
+        panels_and_themes(window)
+        window.docks.reset()  # The next trace starts with the same panel in front.
         window.close()
 
 

@@ -253,7 +253,8 @@ class TestWithoutCupy:
 
     def test_the_output_is_checked_before_the_block_runs(self, path):
         path.write_text("precious")
-        for output, cause in {path: "exists", path.parent: "not a file", path / "a": "cannot be"}.items():
+        causes = {path: "exists", path.parent: "not a file", path / "a": "cannot be"}
+        for output, cause in {**causes, path.with_suffix(".json"): "lanescope convert"}.items():
             with pytest.raises(lanescope.LanescopeError, match=cause), lanescope.capture(output):
                 pytest.fail("it ran")
         assert path.read_text() == "precious"

@@ -161,6 +161,26 @@ def test_dragging_with_the_right_button_or_on_the_overview_pans(user):
     assert user.state.view == pytest.approx((200_000, 300_000), abs=2000)
 
 
+@pytest.mark.parametrize("gpus", [2, 40])
+def test_the_overview_shows_the_share_of_gpus_at_work_at_any_width_and_theme(user, tmp_path, gpus):
+    sketch = Sketch()
+    sketch.range("all", 0, 900_000)
+    for gpu in range(gpus):
+        sketch.kernel("k", 0, 600_000 if gpu % 2 else 300_000, gpu=gpu)
+    lanes_file.write(sketch.finish(), tmp_path / "gpus.lanes")
+    user.open(tmp_path / "gpus.lanes").state.set_view(0, 900_000)
+    for width, theme in ((1280, "light"), (1000, "dark")):
+        user.window.resize(width, 800)
+        user.window.restyle(theme=theme)
+        image = user.settle().window.timeline.overview.grab().toImage()
+        blue = 0xFF000000 | user.state.theme.kernels[0]
+        heights = [
+            sum(image.pixel(image.width() * sixth // 6, y) == blue for y in range(image.height()))
+            for sixth in (1, 3, 5)
+        ]
+        assert heights == pytest.approx([23, 11.5, 0], abs=1)
+
+
 def test_lanes_are_moved_pinned_hidden_and_filtered(user):
     user.drag(user.label("upload"), user.label("Stream 7"))
     assert user.labels()[1:3] == ["upload (COPY)", "Stream 7 (COMPUTE)"]

@@ -11,6 +11,7 @@ from lanescope.model.pixels import cover_ns, gpu_busy
 from lanescope.model.trace import CoverRole, Trace
 from lanescope.model.viewport import Viewport
 from lanescope.ui.state import Span, ViewState
+from lanescope.ui.tasks import Task
 from lanescope.ui.theme import color
 from lanescope.ui.timeline.palette import Palette
 from lanescope.ui.timeline.raster import Raster
@@ -19,6 +20,7 @@ _HEIGHT = 28
 _GRIP = 4
 _NARROWEST_WINDOW = 6
 _CPU_ROWS = 16
+_MOST_GPUS_IN_A_FRAME = 16
 _LAYERS = ((CoverRole.COMPUTE, CoverRole.SPILL), (CoverRole.COMPUTE,))
 
 
@@ -32,11 +34,18 @@ def overall_busy(trace: Trace, view: Viewport, roles: tuple[CoverRole, ...]) -> 
     return np.mean(lines, axis=0) if lines else np.zeros(view.width)
 
 
+def _measure_layers(trace: Trace, view: Viewport) -> list[np.ndarray]:
+    return [overall_busy(trace, view, roles) for roles in _LAYERS]
+
+
 class Overview(QWidget):
     def __init__(self, state: ViewState) -> None:
         super().__init__()
         self._state = state
         self._image: QImage | None = None
+        self._layers = [np.zeros(1) for _ in _LAYERS]
+        self._asked: tuple[Trace | None, int] = (None, 0)
+        self.task = Task(self)
         self._drag: tuple[str, int, Span] | None = None
         self.setFixedHeight(_HEIGHT)
         self.setMouseTracking(True)
@@ -110,14 +119,33 @@ class Overview(QWidget):
         self._image = None
         self.update()
 
+    def _measure(self, trace: Trace, view: Viewport) -> None:
+        is_same_trace = self._asked[0] is trace
+        if is_same_trace and self._asked[1] == view.width:
+            return
+        self._asked = trace, view.width
+        if len(trace.lanes.of_type(LaneType.GPU)) <= _MOST_GPUS_IN_A_FRAME:
+            self.task.cancel()
+            self._layers = _measure_layers(trace, view)
+            return
+        if not is_same_trace:
+            self._layers = [np.zeros(1) for _ in _LAYERS]
+        self.task.start(lambda _: _measure_layers(trace, view), self._show_layers)
+
+    def _show_layers(self, layers: list[np.ndarray]) -> None:
+        self._layers = layers
+        self._forget_image()
+
     def _plot(self) -> QImage:
         state, scale = self._state, self.devicePixelRatioF()
         width, height = max(round(self.width() * scale), 1), round(_HEIGHT * scale)
+        view = Viewport(0, self.whole.span_ns, width)
+        self._measure(state.trace, view)
         if self._image is None or (self._image.width(), self._image.height()) != (width, height):
-            view = Viewport(0, self.whole.span_ns, width)
             frame = np.full((height, width), 0xFF000000 | state.theme.canvas, np.uint32)
             raster = Raster(state.scene, Palette(state.theme, state.scene.colors), view, None, scale)
-            busy, compute = (overall_busy(state.trace, view, roles) for roles in _LAYERS)
+            # While a worker measures for a new width, the old figures are stretched to it.
+            busy, compute = (layer[np.arange(width) * len(layer) // width] for layer in self._layers)
             raster.layered_plot(frame[round(4 * scale) : -1], busy, compute)
             self._image = QImage(frame.data, width, height, QImage.Format.Format_RGB32).copy()
             self._image.setDevicePixelRatio(scale)
