@@ -87,6 +87,17 @@ def test_statistics_are_exact(pairs):
         assert groups.percentile(99)[at] == values[math.ceil(len(values) * 99 / 100) - 1]
 
 
+def test_statistics_of_millions_miss_no_value():
+    random = np.random.default_rng(3)
+    keys, values = random.integers(3, size=2_500_000), random.integers(10**9, size=2_500_000)
+    groups = Groups(keys, values)
+    for key in range(3):
+        own = values[keys == key]
+        assert (groups.count[key], groups.total[key], groups.max[key]) == (len(own), own.sum(), own.max())
+        assert values[groups.longest[key]] == own.max()
+        assert groups.variance[key] == pytest.approx(own.var(ddof=1), rel=1e-9)
+
+
 @given(works, windows)
 def test_gpu_time_is_a_union(work, window):
     (gpu,) = rows(scrambled(work, []), "gpus", *window)

@@ -61,6 +61,8 @@ def settle(window):
     tasks, last = window.findChildren(Task), [time.perf_counter()]
 
     def is_quiet():
+        if time.perf_counter() - last[0] > 0.25:  # A panel that has just loaded brings its own.
+            tasks[:] = window.findChildren(Task)
         if any(task.busy for task in tasks):
             last[0] = time.perf_counter()
         return time.perf_counter() - last[0] > 0.3

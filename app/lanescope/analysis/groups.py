@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
+_BLOCK = 1 << 20
+
 
 @dataclass(frozen=True, eq=False)
 class Groups:
@@ -47,7 +49,8 @@ class Groups:
     def variance(self) -> np.ndarray:
         means = np.zeros(len(self._counts))
         means[self.key] = self.total / self.count
-        squares = np.bincount(self.keys, (self.values - means[self.keys]) ** 2)
+        squares = np.zeros(len(self._counts))
+        scatter(np.add, squares, self.keys, (self.values - means[self.keys]) ** 2)
         return squares[self.key] / np.maximum(self.count - 1, 1)
 
     @cached_property
@@ -55,7 +58,7 @@ class Groups:
         """Where in `values` each group's largest is."""
         at = np.flatnonzero(self.values == self._maxima[self.keys])
         found = np.full(len(self._counts), len(self.values))
-        np.minimum.at(found, self.keys[at], at)
+        scatter(np.minimum, found, self.keys[at], at)
         return found[self.key]
 
     def percentile(self, percent: int) -> np.ndarray:
@@ -65,17 +68,21 @@ class Groups:
     def sum(self, values: np.ndarray) -> np.ndarray:
         """Sum another column by the same keys. `bincount` would round through floats."""
         sums = np.zeros(len(self._counts), np.int64)
-        np.add.at(sums, self.keys, values.astype(np.int64, copy=False))
+        scatter(np.add, sums, self.keys, values.astype(np.int64, copy=False))
         return sums[self.key]
 
     @cached_property
     def _counts(self) -> np.ndarray:
-        return np.bincount(self.keys)
+        if self.keys.min(initial=0) < 0:
+            raise ValueError("a negative key would count for another group")
+        counts = np.zeros(int(self.keys.max()) + 1 if len(self.keys) else 0, np.int64)
+        scatter(np.add, counts, self.keys, np.broadcast_to(np.int64(1), self.keys.shape))
+        return counts
 
     @cached_property
     def _maxima(self) -> np.ndarray:
         maxima = np.zeros(len(self._counts), np.int64)
-        np.maximum.at(maxima, self.keys, self.values)
+        scatter(np.maximum, maxima, self.keys, self.values)
         return maxima
 
     @cached_property
@@ -93,6 +100,12 @@ class Groups:
         packed.sort()
         packed &= (1 << bits) - 1
         return packed
+
+
+def scatter(combine: np.ufunc, into: np.ndarray, at: np.ndarray, values: np.ndarray) -> None:
+    """`combine.at`, in blocks: like `bincount` it keeps the interpreter lock, which freezes the window."""
+    for lo in range(0, len(at), _BLOCK):
+        combine.at(into, at[lo : lo + _BLOCK], values[lo : lo + _BLOCK])
 
 
 def rounded_mean(total: np.ndarray, count: np.ndarray) -> np.ndarray:

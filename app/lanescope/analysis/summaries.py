@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from lanescope.analysis.groups import Groups
+from lanescope.analysis.groups import Groups, scatter
 from lanescope.analysis.listing import arrow_strings
 from lanescope.analysis.scope import Report, ratios, window_of
 from lanescope.model.covers import communication_names
@@ -87,7 +87,7 @@ def ranges_report(trace: Trace, query: Query) -> Report:
     ]
     if len(timed := timed_ranges(trace, query)):
         names, totals = trace.events.name[timed], np.zeros(len(trace.names), np.int64)
-        np.add.at(totals, names, trace.events.end[timed] - trace.events.start[timed])
+        scatter(np.add, totals, names, trace.events.end[timed] - trace.events.start[timed])
         more = {
             "gpu_ns": pa.array(totals[groups.key], mask=~np.isin(groups.key, names)),
             "until_done_ns": pa.nulls(len(groups.key), pa.int64()),
@@ -105,8 +105,8 @@ def gpu_extents(trace: Trace, ranges: np.ndarray) -> tuple[np.ndarray, np.ndarra
             source = trace.events.link[row.lo : row.hi]
             wanted = (source >= lo) & (source < hi)
             at = source[wanted] - lo
-            np.minimum.at(first, at, trace.events.start[row.lo : row.hi][wanted])
-            np.maximum.at(last, at, trace.events.end[row.lo : row.hi][wanted])
+            scatter(np.minimum, first, at, trace.events.start[row.lo : row.hi][wanted])
+            scatter(np.maximum, last, at, trace.events.end[row.lo : row.hi][wanted])
     return first[ranges - lo], last[ranges - lo]
 
 

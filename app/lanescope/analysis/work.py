@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lanescope.analysis.groups import distinct
+from lanescope.analysis.groups import distinct, scatter
 from lanescope.analysis.host import Cause, blocking_calls, leaders
 from lanescope.analysis.scope import Window
 from lanescope.model.kinds import GPU_WORK
@@ -86,7 +86,7 @@ class Work:
         known = np.flatnonzero((held != NONE) & (source != NONE))
         known = known[self.start[source[known]] < self.start[held[known]]]
         latest = np.full(len(self), NEVER)
-        np.maximum.at(latest, held[known], self.end[source[known]])
+        scatter(np.maximum, latest, held[known], self.end[source[known]])
         known = known[self.end[source[known]] == latest[held[known]]]
         awaited = np.full(len(self), NONE, np.intp)
         awaited[held[known]] = source[known]

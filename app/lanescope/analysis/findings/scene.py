@@ -9,7 +9,7 @@ import numpy as np
 
 from lanescope.analysis.gaps import Gaps, find_gaps, pieces_of
 from lanescope.analysis.gpus import busy_ns
-from lanescope.analysis.groups import distinct
+from lanescope.analysis.groups import distinct, scatter
 from lanescope.analysis.host import Cause, Pieces
 from lanescope.analysis.naming import names_matching
 from lanescope.analysis.scope import Window, working_gpus
@@ -95,7 +95,7 @@ class Scene:
         totals = np.zeros(len(self.gaps.start), np.int64)
         for cause in causes:
             for pieces, gap in self._by_cause[cause]:
-                np.add.at(totals, gap, pieces.end - pieces.start)
+                scatter(np.add, totals, gap, pieces.end - pieces.start)
         return totals
 
     @cached_property

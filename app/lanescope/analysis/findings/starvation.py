@@ -39,7 +39,8 @@ def launch_bound_gaps(scene: Scene) -> np.ndarray:
         idle = so_far[_STRETCH:] - so_far[:-_STRETCH]
         took = gaps.end[late[_STRETCH - 1 :]] - gaps.start[late[: 1 - _STRETCH]]
         dense = (idle >= took * _LEAST_IDLE_SHARE) & (idle <= _STRETCH * _LAUNCH_NS)
-        runs = np.cumsum(np.append(dense, np.zeros(_STRETCH - 1, bool)))
+        # Summed as integers: a `cumsum` that has to convert keeps the interpreter lock.
+        runs = np.cumsum(np.append(dense, np.zeros(_STRETCH - 1, np.int64)))
         found[late] = runs > np.append(np.zeros(_STRETCH, np.int64), runs[:-_STRETCH])
     return found
 

@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QFont
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
+from lanescope.analysis.groups import scatter
 from lanescope.model.trace import Trace
 from lanescope.ui.theme import Theme, color
 from lanescope.units import exact_time, time_unit
@@ -126,7 +127,7 @@ def _extreme_of_each(group: np.ndarray, value: np.ndarray, pick: np.ufunc) -> np
     """For each group that has members, in order, the position of one with its extreme value."""
     extreme, position = np.zeros(int(group.max()) + 1, value.dtype), np.full(int(group.max()) + 1, -1)
     extreme[group] = value
-    pick.at(extreme, group, value)
+    scatter(pick, extreme, group, value)
     hits = np.flatnonzero(value == extreme[group])
     position[group[hits]] = hits
     return position[position >= 0]

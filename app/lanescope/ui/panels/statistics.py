@@ -4,6 +4,7 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QSplitter
 
+from lanescope.analysis.groups import distinct
 from lanescope.analysis.reports import REPORTS, Report, occurrences, run_report
 from lanescope.model.trace import Trace
 from lanescope.ui.document import Document
@@ -48,7 +49,7 @@ class Statistics(ReportPanel):
             report = run_report(trace, name, start_ns, end_ns)
             if name != _PATH:
                 return report, None
-            return report, np.unique(report.table["event"].drop_null().to_numpy()).astype(np.int32)
+            return report, distinct(report.table["event"].drop_null().to_numpy()).astype(np.int32)
 
         self.compute(name, work, lambda result: self._show(name, *result))
 
