@@ -156,6 +156,17 @@ def test_a_corrected_gpu_warns_of_the_work_after_its_last_wait():
     assert "a step in its last 79 ms" in warnings
 
 
+def test_work_that_is_set_back_onto_earlier_work_counts_as_out_of_order():
+    miss, _ = checked(waiting_once(99), Error(S, 0, 50_500 * US, -30 * MS))
+    assert "out of order" in miss.evidence
+
+
+@pytest.mark.parametrize(("wait_after", "bounded"), [(99, True), (87, False)])
+def test_work_that_is_set_back_between_earlier_work_widens_the_uncertainty(wait_after, bounded):
+    miss, _ = checked(waiting_once(wait_after), Error(S, 0, 80_500 * US, -58_100 * US))
+    assert (miss.bounded, miss.is_inside) == (bounded, bounded)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_no_step_leaves_the_uncertainty_unless_the_evidence_names_it(seed):
     rng = np.random.default_rng(seed)

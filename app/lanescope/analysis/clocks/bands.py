@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lanescope.analysis.clocks.bounds import Points
 from lanescope.analysis.clocks.corridor import Corridor
 from lanescope.analysis.clocks.curve import Curve
 from lanescope.model.clock import Clock
@@ -64,12 +65,15 @@ class Bands:
         steps_unseen = not before[-1] and time[places[-1]] >= upper.time[-1]
         return self._curve(below + drift, None if steps_unseen else above + drift)
 
-    def erratic(self, corridor: Corridor) -> Curve:
+    def erratic(self, corridor: Corridor, strays: Points) -> Curve:
         """For a clock that may do anything, so that nothing but its own launch and wait binds each event."""
         lower, upper, offset = corridor.lower, corridor.upper, self._offset
         drift = corridor.reach(self._time[0], self._time[-1])
-        all_waited_for = (lower.time + lower.value).max() <= (upper.time + upper.value).max()
-        values = np.concatenate([lower.value, upper.value])
+        lower, returns = Points.joined([lower, strays]), np.sort(upper.time + upper.value)
+        all_waited_for = (lower.time + lower.value).max() <= returns[-1]
+        # The search for the work that a wait covers passes over strays.
+        waited = returns.take(returns.searchsorted(strays.time + strays.value), mode="clip")
+        values = np.concatenate([lower.value, upper.value, waited - strays.time])
         return self._curve(
             _larger_end(offset - values.min()) + drift,
             _larger_end(values.max() - offset) + drift if all_waited_for else None,

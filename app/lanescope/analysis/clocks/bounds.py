@@ -54,6 +54,8 @@ class Points(NamedTuple):
 class Bounds:
     lower: Points
     upper: Points
+    strays: Points
+    """The lower bounds of work that is out of order, which no clock is fitted to."""
     launches: int
     """How many were looked at. Of very many, `lower` keeps only the tightest of each few."""
     misplaced: int
@@ -86,7 +88,8 @@ class Evidence:
         if not rows:
             return None
         stride = 1 if self._sampled else -(-sum(row.hi - row.lo for row in rows) // _MOST_BOUNDS)
-        lower, upper, launches, misplaced, reordered = [], [], 0, 0, 0
+        lower, upper, strays, launches, misplaced = [], [], [], 0, 0
+        reordered = 0 if self._sampled else self._reordered_across(rows)
         for block in self._blocks(rows):
             work = block[events.link[block] != NONE]
             start, call = events.start[work], events.link[work]
@@ -99,6 +102,7 @@ class Evidence:
             reordered += int(np.count_nonzero(~in_order))
             misplaced += int(np.count_nonzero(~in_order & (launched > start)))
             lower.append(_tightest(Points(start, launched - start).where(in_order), stride, fitted))
+            strays.append(Points(start, launched - start).where(~in_order))
             upper.append(self._blocking_copies(work[events.kind[work] == Kind.COPY]))
         busiest = sorted(rows, key=lambda row: row.lo - row.hi)
         most = max(_SAMPLE_ROWS // len(self._rows), 1) if self._sampled else None
@@ -109,7 +113,25 @@ class Evidence:
         ends += [(int(points.time[0]), int(points.time[-1])) for points in bounds if len(points.time)]
         tick = tick_of(np.concatenate([points.value for points in bounds]))
         start_ns, end_ns = min(ends)[0], max(end for _, end in ends)
-        return Bounds(*bounds, launches, misplaced, reordered, tick, start_ns, end_ns)
+        return Bounds(*bounds, Points.joined(strays), launches, misplaced, reordered, tick, start_ns, end_ns)
+
+    def _reordered_across(self, rows: list[Row]) -> int:
+        """Work that a clock sets back onto earlier work lands in another row of its stream, where it seems
+        to be in order. So it is compared with its neighbours in the stream's first row."""
+        events, count = self._trace.events, 0
+        first_rows: dict[int, Row] = {}
+        for row in rows:
+            if (first := first_rows.setdefault(row.lane, row)) is row:
+                continue
+            for block in scratch.blocks(row.lo, row.hi):
+                start, call = events.start[block], events.link[block]
+                at = first.lo + events.start[first.lo : first.hi].searchsorted(start)
+                for other in (np.maximum(at - 1, first.lo), np.minimum(at, first.hi - 1)):
+                    lead, other_call = events.start[other] - start, events.link[other]
+                    early, late = np.where(lead > 0, [call, other_call], [other_call, call])
+                    known = (early != NONE) & (late != NONE) & (lead != 0)
+                    count += int(np.count_nonzero(events.start[early[known]] > events.end[late[known]]))
+        return count
 
     def _blocks(self, rows: list[Row]) -> Iterator[np.ndarray]:
         """Ids of events. A sample is one block, of short runs from any of the rows."""

@@ -25,11 +25,15 @@ def trust_in(
 ) -> Trust:
     """`every` has all the bounds. `agreeing` has those that `clock` keeps, if it can pass for steady."""
     bands = Bands(clock, every, bounds.start_ns, bounds.end_ns)
+
+    def erratic(caveat: str) -> Trust:
+        return Trust(bands.erratic(every, bounds.strays), caveat=caveat)
+
     if not len(bounds.upper.time):
         return Trust(bands.steady(every))
     is_sound = clock.is_identity and agreeing is not None
     if bounds.reordered > (bounds.misplaced if is_sound else 0):
-        return Trust(bands.erratic(every), caveat="work is out of order, as if the clock was set back")
+        return erratic("work is out of order, as if the clock was set back")
     steady = None if agreeing is None else bands.steady(agreeing)
     if steady and agreeing and is_sound and not (len(every.broken_by(clock)) and bands.stepping_once(every)):
         return _within_the_slack(bands, agreeing, steady)
@@ -41,7 +45,7 @@ def trust_in(
     if curve is None and agreeing is not None:
         curve = bands.stepping_once(agreeing, *jumps)
     if curve is None:
-        return Trust(bands.erratic(every), caveat="the launches and waits contradict each other")
+        return erratic("the launches and waits contradict each other")
     if step and step.size_ns > 0:
         # A clock that was set back shows some times twice.
         curve = curve.widened(step.earliest_ns - step.size_ns, step.latest_ns + step.size_ns, step.size_ns)
