@@ -7,7 +7,8 @@ import pytest
 
 from clock_errors import MS, US, Error, S, rank_misses, training, write_rank
 from lanescope.analysis.clocks import clock_table
-from lanescope.analysis.clocks.collectives import ranks_of
+from lanescope.analysis.clocks.collectives import Collectives, Signature, ranks_of
+from lanescope.analysis.clocks.matching import match
 from lanescope.formats import lanes_file
 from lanescope.formats.opening import open_traces
 from lanescope.model.rebuild import crop
@@ -50,6 +51,20 @@ def test_a_step_of_the_wall_clock_is_told_and_stays_inside_the_uncertainty(job, 
         assert miss.is_inside
         assert miss.usual_ns < 3 * US or step_ns < -100 * MS
     assert sum("step" in warning for warning in trace.warnings) >= 3
+
+
+def allreduces(ends):
+    return Collectives(ends - 50 * US, ends, np.zeros(len(ends), int), [Signature("AllReduce")])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_step_in_a_long_pause_pairs_no_collective_with_a_neighbour_of_its_partner(seed):
+    rng = np.random.default_rng(seed)
+    ends = np.cumsum(rng.integers(MS, 3 * MS, 200))
+    ends[10:] += 4 * S
+    stepped = ends + 7 * MS * (np.arange(200) >= 10) + rng.integers(-US, US, 200)
+    found = match(allreduces(stepped), allreduces(ends))
+    assert found.ours.tolist() == found.theirs.tolist() == list(range(200))
 
 
 def test_errors_put_into_a_real_trace_stay_inside_the_uncertainty(shared_traces, tmp_path):

@@ -8,6 +8,7 @@ the wall clock, the search starts again among those that are left.
 
 from bisect import bisect_left
 from dataclasses import dataclass
+from itertools import pairwise
 from math import inf, log, sqrt
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ _FEWEST_LOOSE_PAIRS = 6
 _LOOKING_BACK = (0.7, 0.2, 0.1)
 """How likely the last true pair is one, two or three collectives back."""
 _MISSES = 12
+_NEAR_FACTOR = 4
 _SEARCHES = 32
 
 
@@ -152,7 +154,7 @@ class Matcher:
         return max(seeds, default=None)
 
     def follow(self, seed: _Seed, ours: range, theirs: range) -> list[tuple[range, range]]:
-        """Pair outwards from a seed. Returns the stretches that are left on either side."""
+        """Pair outwards from a seed. Returns the stretches that are left: before, between and after pairs."""
         ends: dict[int, tuple[list[int], list[int]]] = {}
         for index, key, end in zip(
             theirs, self.their_key[theirs].tolist(), self._their_end[theirs].tolist(), strict=True
@@ -176,11 +178,17 @@ class Matcher:
                     break
         if len(found) < FEWEST_PAIRS:
             return []
-        self.pairs.update({mine: other for other, mine in found.items()})
-        return [
-            (range(ours.start, min(found.values())), range(theirs.start, min(found))),
-            (range(max(found.values()) + 1, ours.stop), range(max(found) + 1, theirs.stop)),
-        ]
+        mine, other = np.array(sorted((mine, other) for other, mine in found.items())).T
+        kept = _confirmed(self._end[mine], self._their_end[other] - self._end[mine], seed.tolerance_ns)
+        if kept.sum() < FEWEST_PAIRS:
+            return []
+        mine, other = mine[kept].tolist(), other[kept].tolist()
+        self.pairs.update(zip(mine, other, strict=True))
+        edges = (
+            pairwise([side.start - 1, *sorted(paired), side.stop])
+            for side, paired in ((ours, mine), (theirs, other))
+        )
+        return [(range(a + 1, b), range(c + 1, d)) for (a, b), (c, d) in zip(*edges, strict=True)]
 
     def _probe(self, window: np.ndarray, ours: range, theirs: range) -> _Seed | None:
         anchors = window[np.unique([len(window) // 4, len(window) // 2, len(window) * 3 // 4])]
@@ -221,6 +229,18 @@ class Matcher:
         by_order = alike.searchsorted(theirs.start + anchor - ours.start)
         near = np.abs(np.arange(len(alike))[:, None] - [by_time, by_order]).min(axis=1) <= _CANDIDATES
         return self._their_end[alike[near]] - self._end[anchor]
+
+
+def _confirmed(time: np.ndarray, offset: np.ndarray, tolerance_ns: int) -> np.ndarray:
+    """A mask of the pairs that agree with one of those nearest in time.
+
+    After a long pause, drift allows for so much that a neighbour of the true partner passes too.
+    """
+    others = np.arange(len(time)) + np.array([[-2], [-1], [1], [2]])
+    exists = (others >= 0) & (others < len(time))
+    allowed = np.where(exists, tolerance_ns + _DRIFT * np.abs(time.take(others, mode="clip") - time), inf)
+    agrees = np.abs(offset.take(others, mode="clip") - offset) <= allowed
+    return (agrees & (allowed <= _NEAR_FACTOR * allowed.min(axis=0))).any(axis=0)
 
 
 def _scatter(shifts: np.ndarray) -> np.ndarray:
