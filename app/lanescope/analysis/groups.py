@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-_BLOCK = 1 << 20
+from lanescope.model import scratch
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +104,8 @@ class Groups:
 
 def scatter(combine: np.ufunc, into: np.ndarray, at: np.ndarray, values: np.ndarray) -> None:
     """`combine.at`, in blocks: like `bincount` it keeps the interpreter lock, which freezes the window."""
-    for lo in range(0, len(at), _BLOCK):
-        combine.at(into, at[lo : lo + _BLOCK], values[lo : lo + _BLOCK])
+    for block in scratch.blocks(0, len(at)):
+        combine.at(into, at[block], values[block])
 
 
 def rounded_mean(total: np.ndarray, count: np.ndarray) -> np.ndarray:

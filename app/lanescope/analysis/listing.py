@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from lanescope.analysis.scope import check_range
 from lanescope.errors import LanescopeError
 from lanescope.model.kinds import Kind, Track
 from lanescope.model.query import Query, names_containing
@@ -59,8 +60,7 @@ def make_query(
     lane: str | None = None,
 ) -> Query:
     """A query from filters as users give them."""
-    if start_ns is not None and end_ns is not None and end_ns < start_ns:
-        raise LanescopeError("the range ends before it starts")
+    check_range(start_ns, end_ns)
     lanes = {index for index, title in enumerate(trace.lanes.titles) if lane in title} if lane else None
     return Query(start_ns, end_ns, parse_kinds(kinds), lanes, names_containing(trace, name) if name else None)
 

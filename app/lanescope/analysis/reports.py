@@ -13,7 +13,7 @@ from lanescope.analysis.idle import idle_report
 from lanescope.analysis.launches import launches_report
 from lanescope.analysis.listing import arrow_strings
 from lanescope.analysis.ranks import ranks_report
-from lanescope.analysis.scope import Report, window_of
+from lanescope.analysis.scope import Report, check_range
 from lanescope.errors import LanescopeError
 from lanescope.model.query import Query
 from lanescope.model.trace import Trace
@@ -31,6 +31,11 @@ class ReportType(NamedTuple):
     """Those that have a meaning for it, besides the range."""
     is_timed: bool = False
     """Whether a row's start and end are worth printing, besides being where it leads."""
+
+    @property
+    def hidden_columns(self) -> tuple[str, ...]:
+        """Those that only say where a row leads."""
+        return ("event",) if self.is_timed else ("event", "start_ns", "end_ns")
 
 
 def _ranks_report(trace: Trace, query: Query) -> Report:
@@ -71,7 +76,7 @@ def run_report(trace: Trace, name: str, start_ns: int | None = None, end_ns: int
 def run_query(trace: Trace, name: str, query: Query) -> Report:
     """A report on the events that a query lets through."""
     check_filters(name, kind=query.kinds, name=query.names, lane=query.lanes)
-    window_of(trace, query.start_ns, query.end_ns)
+    check_range(query.start_ns, query.end_ns)
     return REPORTS[name].run(trace, query)
 
 

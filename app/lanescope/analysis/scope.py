@@ -35,10 +35,14 @@ class Window(NamedTuple):
         return f"the {short_time(self.length)} from {short_time(self.start)} to {short_time(self.end)}"
 
 
-def window_of(trace: Trace, start_ns: int | None, end_ns: int | None) -> Window:
-    """A range cut to the trace: nothing is known about the time outside it."""
+def check_range(start_ns: int | None, end_ns: int | None) -> None:
     if start_ns is not None and end_ns is not None and end_ns < start_ns:
         raise LanescopeError("the range ends before it starts")
+
+
+def window_of(trace: Trace, start_ns: int | None, end_ns: int | None) -> Window:
+    """A range cut to the trace: nothing is known about the time outside it."""
+    check_range(start_ns, end_ns)
     start, end = 0 if start_ns is None else start_ns, trace.duration_ns if end_ns is None else end_ns
     return Window(*(min(max(int(time), 0), trace.duration_ns) for time in (start, end)))
 

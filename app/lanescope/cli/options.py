@@ -13,6 +13,7 @@ from lanescope.errors import LanescopeError
 from lanescope.units import parse_range, parse_time
 
 if TYPE_CHECKING:
+    from lanescope.model.kinds import Kind
     from lanescope.model.trace import Trace
 
 
@@ -82,6 +83,13 @@ def usage_of(option: str) -> Iterator[None]:
 def range_of(text: str | None) -> tuple[int | None, int | None]:
     with usage_of("--range"):
         return (None, None) if text is None else parse_range(text)
+
+
+def kinds_of(labels: list[str] | None) -> "list[Kind] | None":
+    from lanescope.analysis.listing import parse_kinds
+
+    with usage_of("--kind"):
+        return parse_kinds(labels)
 
 
 def offsets_of(texts: list[str] | None) -> dict[str, int]:

@@ -9,7 +9,6 @@ import numpy as np
 import numpy.typing as npt
 import xxhash
 
-from lanescope.model.strings import Strings
 from lanescope.model.trace import NONE
 
 Table = dict[str, np.ndarray]
@@ -47,13 +46,6 @@ class GrowingTable:
 
 def rows_of(table: Table, chosen: np.ndarray | slice) -> Table:
     return {name: column[chosen] for name, column in table.items()}
-
-
-def strings_of(texts: list[Any]) -> Strings:
-    """From a list of UTF-8 buffers."""
-    offsets = np.zeros(len(texts) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, texts), np.int64, len(texts)), out=offsets[1:])
-    return Strings(offsets, np.frombuffer(b"".join(texts), np.uint8))
 
 
 def id_number(value: object) -> int:

@@ -1,7 +1,6 @@
 """Where work on many files runs: in this process, on all cores, or on a Dask cluster."""
 
 import multiprocessing
-import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lanescope.errors import LanescopeError
+from lanescope.formats.workers import core_count
 
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]
 """Like `map`: results come in order."""
@@ -21,8 +21,7 @@ _CONNECT_SECONDS = 10
 def mapper_for(paths: Sequence[Path], scheduler: str | None) -> AbstractContextManager[Mapper]:
     if scheduler is not None:
         return _on_cluster(scheduler)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    count = min(cores, len(paths))
+    count = core_count(len(paths))
     if count > 1 and sum(path.stat().st_size for path in paths if path.exists()) >= _WORTH_PROCESSES_BYTES:
         return _on_cores(count)
     return nullcontext(map)

@@ -24,10 +24,6 @@ _TABLES = ("row_table", "linked", "waits", "flows", "cover_table")
 _RISING = {"events.start", "events.link", "linked", "counters.time", "names.offsets", "args.offsets"}
 
 
-def is_lanes(head: bytes) -> bool:
-    return head.startswith(container.MAGIC)
-
-
 def write(trace: Trace, path: Path, *, compressed: bool = False, progress: Progress = silent) -> None:
     """The compressed form is for sending: it leaves out the zoom index, and is slower to open."""
     with atomic_write(path, private=True) as file:

@@ -29,9 +29,9 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def core_count() -> int:
+def core_count(most: int = MAX_WORKERS) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MAX_WORKERS)
+    return min(cores or 1, most)
 
 
 def in_order(

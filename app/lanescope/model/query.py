@@ -39,10 +39,8 @@ def linked_to(trace: Trace, call: int) -> np.ndarray:
     return linked[lo:hi]
 
 
-def names_containing(trace: Trace, text: str, *, ignore_case: bool = False) -> np.ndarray:
+def names_containing(trace: Trace, text: str) -> np.ndarray:
     """A mask over `trace.names`."""
-    if ignore_case:
-        return np.array([text.casefold() in name.casefold() for name in trace.names], bool)
     return np.array([text in name for name in trace.names], bool)
 
 

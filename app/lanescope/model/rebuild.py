@@ -78,8 +78,19 @@ def add_trace(
 
 def crop(trace: Trace, start_ns: int | None, end_ns: int | None, progress: Progress = silent) -> Trace:
     """The events that overlap a range, whole, as a trace with an origin of its own."""
+    return rebuilt(trace, lambda _, times: times + trace.origin_ns, start_ns, end_ns, progress)
+
+
+def rebuilt(
+    trace: Trace,
+    time_map: TimeMap,
+    start_ns: int | None = None,
+    end_ns: int | None = None,
+    progress: Progress = silent,
+) -> Trace:
+    """A copy with the trace's warnings and `meta`. `time_map` must give times on the source's clock."""
     builder = TraceBuilder()
-    add_trace(builder, trace, lambda _, times: times + trace.origin_ns, start_ns, end_ns, progress)
+    add_trace(builder, trace, time_map, start_ns, end_ns, progress)
     builder.warnings, builder.meta = list(trace.warnings), dict(trace.meta)
     if trace.origin_unix_ns is not None:
         builder.unix_offset_ns = trace.origin_unix_ns - trace.origin_ns

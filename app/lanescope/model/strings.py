@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +18,13 @@ class Strings:
 
     @classmethod
     def of(cls, texts: Iterable[str]) -> "Strings":
-        encoded = [text.encode("utf-8", "replace") for text in texts]
-        offsets = np.zeros(len(encoded) + 1, np.int64)
-        np.cumsum([len(item) for item in encoded], out=offsets[1:], dtype=np.int64)
-        return cls(offsets, np.frombuffer(b"".join(encoded), np.uint8))
+        return cls.of_utf8([text.encode("utf-8", "replace") for text in texts])
+
+    @classmethod
+    def of_utf8(cls, buffers: list[Any]) -> "Strings":
+        offsets = np.zeros(len(buffers) + 1, np.int64)
+        np.cumsum(np.fromiter(map(len, buffers), np.int64, len(buffers)), out=offsets[1:])
+        return cls(offsets, np.frombuffer(b"".join(buffers), np.uint8))
 
     @classmethod
     def joined(cls, parts: Sequence["Strings"]) -> "Strings":

@@ -6,11 +6,10 @@ import numpy as np
 
 from lanescope.analysis.clocks.causality import check_gpus
 from lanescope.analysis.clocks.curve import Curve
-from lanescope.analysis.clocks.records import META_KEY, Method, Record, records_of, to_meta
-from lanescope.model.builder import TraceBuilder
+from lanescope.analysis.clocks.records import META_KEY, Method, Record, records_of, to_meta, unchecked
 from lanescope.model.clock import Clock
 from lanescope.model.lanes import LaneType
-from lanescope.model.rebuild import add_trace
+from lanescope.model.rebuild import rebuilt
 from lanescope.model.trace import Trace
 from lanescope.progress import Progress, silent
 from lanescope.units import count_text
@@ -30,9 +29,9 @@ def align_within(
     records = {lane: record for lane, record in records.items() if record.method != Method.NONE}
     for index, host in enumerate(trace.lanes.of_type(LaneType.HOST)):
         if host.id not in records:
-            records[host.id] = _host_record(trace, host.id) if index == 0 else _unchecked(trace, host.id)
+            records[host.id] = _host_record(trace, host.id) if index == 0 else unchecked(trace, host.id)
     gpus = [gpu.id for gpu in trace.lanes.of_type(LaneType.GPU) if gpu.id not in records]
-    records |= {gpu: _unchecked(trace, gpu) for gpu in gpus}
+    records |= {gpu: unchecked(trace, gpu) for gpu in gpus}
     verdicts = check_gpus(trace, gpus if check else [], sampled=sampled)
     for verdict in verdicts:
         curve = verdict.record.curve
@@ -64,12 +63,7 @@ def _corrected(trace: Trace, clocks: dict[int, Clock], progress: Progress) -> Tr
             times = clocks[lane.parent].to_reference(times)
         return times + trace.origin_ns
 
-    builder = TraceBuilder()
-    add_trace(builder, trace, time_map, progress=progress)
-    builder.warnings, builder.meta = trace.warnings, trace.meta
-    if trace.origin_unix_ns is not None:
-        builder.unix_offset_ns = trace.origin_unix_ns - trace.origin_ns
-    return builder.finish(progress)
+    return rebuilt(trace, time_map, progress=progress)
 
 
 def _as_saved(record: Record) -> Record:
@@ -79,10 +73,6 @@ def _as_saved(record: Record) -> Record:
         if is_told or not record.curve.offset.any()
         else replace(record, evidence=record.evidence + _SAVED)
     )
-
-
-def _unchecked(trace: Trace, lane: int) -> Record:
-    return Record(lane, Method.NONE, Curve.flat(0, trace.duration_ns), evidence="not checked")
 
 
 def _host_record(trace: Trace, host: int) -> Record:

@@ -36,6 +36,10 @@ class Record:
     file: str = ""
 
 
+def unchecked(trace: Trace, lane: int) -> Record:
+    return Record(lane, Method.NONE, Curve.flat(0, trace.duration_ns), evidence="not checked")
+
+
 def to_meta(records: Iterable[Record], origin_ns: int) -> list[dict[str, Any]]:
     """Times are stored on the source's clock, which cutting a trace keeps."""
     return [

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lanescope.analysis.clocks.curve import Curve
-from lanescope.analysis.clocks.records import Method, Record, records_of
+from lanescope.analysis.clocks.records import Record, records_of, unchecked
 from lanescope.model.lanes import LaneType
 from lanescope.model.trace import Trace
 
@@ -62,9 +61,9 @@ def offset_curves(trace: Trace) -> list[OffsetCurve]:
 
 
 def _all_records(trace: Trace) -> list[Record]:
-    known, unknown = records_of(trace), Curve.flat(0, trace.duration_ns)
+    known = records_of(trace)
     return [
-        known.get(lane.id) or Record(lane.id, Method.NONE, unknown, evidence="not checked")
+        known.get(lane.id) or unchecked(trace, lane.id)
         for host in trace.lanes.of_type(LaneType.HOST)
         for lane in (host, *trace.lanes.children(host.id))
         if lane.type in (LaneType.HOST, LaneType.GPU)

@@ -34,12 +34,10 @@ def command(
 ) -> None:
     """Show what changed between two runs, the largest change first."""
     from lanescope.analysis.diff import diff, regressions, step_change, step_note, summary
-    from lanescope.analysis.listing import parse_kinds
     from lanescope.cli.answers import print_answer
 
     limit, span = _share_of(fail_above), options.range_of(time_range)
-    with options.usage_of("--kind"):
-        parse_kinds(kind)
+    options.kinds_of(kind)
     old, new = (options.load([file], align, None) for file in (before, after))
     changes = diff(old, new, span, span, name=name, lane=lane, kinds=kind)
     step = None if time_range or kind or name or lane else step_change(old, new)

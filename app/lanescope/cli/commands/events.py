@@ -13,12 +13,11 @@ def command(
     offset: options.OffsetOption = None,
 ) -> None:
     """List events, ordered by start."""
-    from lanescope.analysis.listing import event_tables, make_query, parse_kinds
+    from lanescope.analysis.listing import event_tables, make_query
     from lanescope.cli.tables import print_tables
 
     start_ns, end_ns = options.range_of(time_range)
-    with options.usage_of("--kind"):
-        parse_kinds(kind)
+    options.kinds_of(kind)
     trace = options.load(files, align, offset)
     ids = make_query(trace, start_ns, end_ns, kind, name, lane).ids_by_start(trace)
     print_tables(event_tables(trace, ids), output)

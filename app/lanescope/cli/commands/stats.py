@@ -32,7 +32,6 @@ def command(
 
     More than eight files are read one at a time on each core, and never merged in memory.
     """
-    from lanescope.analysis.listing import parse_kinds
     from lanescope.analysis.reports import REPORTS, check_filters
     from lanescope.api import report_on_files
     from lanescope.cli.answers import print_answer
@@ -40,13 +39,11 @@ def command(
 
     request = Request(report, *options.range_of(time_range), kind, name, lane)
     offsets = options.offsets_of(offset)
-    with options.usage_of("--kind"):
-        kinds = parse_kinds(kind)
+    kinds = options.kinds_of(kind)
     with options.usage_of("--report"):
         check_filters(report, kind=kinds, name=name or None, lane=lane or None)
     with terminal_progress() as progress:
         (table, notes), warnings = report_on_files(files, request, align.value, offsets, scheduler, progress)
     for warning in warnings:
         warn(warning)
-    hidden = ("event",) if REPORTS[report].is_timed else ("event", "start_ns", "end_ns")
-    print_answer(table, notes, output, hidden=hidden, binary=units == Units.BINARY)
+    print_answer(table, notes, output, hidden=REPORTS[report].hidden_columns, binary=units == Units.BINARY)

@@ -19,7 +19,6 @@ from lanescope.formats.columns import (
     mixed,
     paired,
     rows_of,
-    strings_of,
 )
 from lanescope.formats.conventions import Tally
 from lanescope.formats.texts import TextFile
@@ -154,4 +153,4 @@ def _arguments_of_pairs(args: Strings, begins: np.ndarray, ends: np.ndarray) -> 
         for index, start, stop in zip(filled.tolist(), starts, stops, strict=True):
             text = bytes(data[start:stop])
             texts[index] = joined_objects(texts[index], text) if texts[index] else text
-    return strings_of(texts)
+    return Strings.of_utf8(texts)

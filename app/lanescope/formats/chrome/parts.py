@@ -28,7 +28,7 @@ from lanescope.formats.chrome.events import (
     Shape,
     Site,
 )
-from lanescope.formats.columns import MISSING, Numbering, Table, id_number, strings_of
+from lanescope.formats.columns import MISSING, Numbering, Table, id_number
 from lanescope.formats.jsontext.records import REFUSALS, Outcome, decode_records
 from lanescope.formats.jsontext.times import nanoseconds
 from lanescope.model.kinds import Kind
@@ -121,7 +121,7 @@ class _Columns:
         table["id"][is_async] = _ids([events[row] for row in np.flatnonzero(is_async).tolist()])
         for at, name in enumerate(("id", "size", "color")):
             table[name][ours] = [events[row].lanescope[at] for row in ours]  # type: ignore[index]
-        return table, strings_of(args)
+        return table, Strings.of_utf8(args)
 
     def flows(self, events: list[Event], site: np.ndarray, bound: list[Event]) -> Table:
         # The newer form of flow rides on spans, and is matched by its id alone.

@@ -16,9 +16,9 @@ from lanescope.atomic import atomic_write
 from lanescope.formats.chrome import own
 from lanescope.formats.chrome.events import CATEGORY_OF_KIND, LAUNCH_FLOWS
 from lanescope.formats.chrome.threads import threads_of
-from lanescope.formats.columns import strings_of
 from lanescope.model.kinds import Kind
 from lanescope.model.lanes import LaneType
+from lanescope.model.strings import Strings
 from lanescope.model.trace import NONE, Trace
 from lanescope.progress import Progress
 
@@ -42,7 +42,7 @@ class _Export:
     def __init__(self, trace: Trace, progress: Progress) -> None:
         self._trace, self._progress = trace, progress
         self._threads = threads_of(trace)
-        self._names = arrow_strings(strings_of([_encode(name) for name in trace.names]))
+        self._names = arrow_strings(Strings.of_utf8([_encode(name) for name in trace.names]))
         self._owners = [self._owner_of(lane) for lane in self._threads.lanes]
         self._places = pa.array(
             [

@@ -11,6 +11,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QProcess, QProcessEnvironment, Signal
 
 from lanescope.errors import LanescopeError
+from lanescope_capture import naming
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Capture:
             command = [program if host else os.path.expanduser(program), *shlex.split(self.arguments)]  # noqa: PTH111
         except ValueError as error:
             raise LanescopeError(f"The arguments cannot be read: {str(error).lower()}.") from error
-        options = ["-o", str(output).replace("%", "%%"), *([] if self.gpu else ["--no-gpu"])]
+        options = ["-o", naming.literal(output), *([] if self.gpu else ["--no-gpu"])]
         if host:
             # ssh carries neither across, so `env` sets them on the far side.
             settings = [f"--chdir={folder}"] * bool(folder) + [

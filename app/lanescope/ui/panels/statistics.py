@@ -80,9 +80,7 @@ class Statistics(ReportPanel):
 
     def _show(self, name: str, report: Report, path: np.ndarray | None) -> None:
         self._shown_report = name
-        # Elsewhere these two only say where a row leads.
-        hidden = ("event",) if REPORTS[name].is_timed else ("event", "start_ns", "end_ns")
-        self.table.show_table(report.table, hidden, binary=self.state.binary_units)
+        self.table.show_table(report.table, REPORTS[name].hidden_columns, binary=self.state.binary_units)
         self.table.set_hint(" ".join(report.notes) or "Nothing to report here.")
         self.notes.setText("\n".join(report.notes) if report.table.num_rows else "")
         self._highlight(None)
