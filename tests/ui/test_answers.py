@@ -38,6 +38,18 @@ def test_statistics_follow_the_range(user):
     assert user.selected == "relu"
 
 
+def test_a_report_follows_the_units_but_is_not_computed_again_for_a_theme(user):
+    panel = user.panel("Statistics")
+    panel.report.setCurrentText("Copies")
+    assert user.settle().column(panel.table, "Bytes") == ["8.00 MB"]
+    shown = panel.table.rows.table
+    user.window.menus.actions["Dark"].trigger()
+    user.settle()
+    assert panel.table.rows.table is shown
+    user.window.menus.actions["Binary Units (GiB/s)"].trigger()
+    assert user.settle().column(panel.table, "Bytes") == ["7.63 MiB"]
+
+
 @pytest.mark.parametrize("which", ["over_time", "histogram"])
 def test_clicking_an_outlier_goes_to_it(new_user, tmp_path, which):
     user = new_user().open(loop(tmp_path / "loop.lanes", 100_000))

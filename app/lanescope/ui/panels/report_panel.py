@@ -30,7 +30,9 @@ class ReportPanel(Panel):
         self.table.told.connect(document.told)
         self.table.row_chosen.connect(self.go_to)
         self.table.row_activated.connect(self._zoom_to)
-        self.follow(self.state.range_changed, self.state.style_changed)
+        self._binary = self.state.binary_units
+        self.follow(self.state.range_changed)
+        self.state.style_changed.connect(self._follow_units)
         document.opened.connect(self._start_over)
 
     def compute(
@@ -75,6 +77,12 @@ class ReportPanel(Panel):
         if record.get("start_ns") is not None and record.get("end_ns") is not None:
             shift = self.trace.origin_ns - self.state.trace.origin_ns
             self.state.fit(record["start_ns"] + shift, record["end_ns"] + shift)
+
+    def _follow_units(self) -> None:
+        """A theme changes nothing in a report, which may take long to make."""
+        if self._binary != self.state.binary_units:
+            self._binary = self.state.binary_units
+            self.invalidate()
 
     def _start_over(self) -> None:
         self.task.cancel()

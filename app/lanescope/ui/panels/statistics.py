@@ -40,6 +40,7 @@ class Statistics(ReportPanel):
         self._plotting.failed.connect(document.failed)
         self.plots.event_clicked.connect(self._go_to_event)
         self.table.rows.modelReset.connect(self._hide_plots)
+        self.state.style_changed.connect(self._hide_plots)
         self.report.currentIndexChanged.connect(self.refresh)
 
     def refresh(self) -> None:
