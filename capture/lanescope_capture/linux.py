@@ -54,6 +54,7 @@ class Signals:
     def __init__(self) -> None:
         self.interrupted = False
         self._paused: bool | None = None
+        self._orders_caught = 0
         self._replaced: dict[int, Any] = {}
         self._caught: deque[int] = deque()
 
@@ -87,22 +88,26 @@ class Signals:
 
     def wait(self, seconds: float, target: psutil.Process) -> None:
         """Waits for a signal, and passes it on unless it is to pause or resume."""
+        orders_before = self._orders_caught
         if self._caught:
             number, from_terminal = self._caught.popleft(), False
-        elif info := signal.sigtimedwait(self._replaced, seconds):
+        # After Ctrl+Z has outlasted the wait, Python returns uninitialised memory.
+        elif (info := signal.sigtimedwait(self._replaced, seconds)) and info.si_signo in self._replaced:
             number, from_terminal = info.si_signo, info.si_code == _SENT_BY_KERNEL
         else:
             return
         self.interrupted |= number == signal.SIGINT
         if number in (PAUSE, RESUME):
-            self._paused = number == PAUSE
+            # The handler may already have run for a later one.
+            if self._orders_caught == orders_before:
+                self._paused = number == PAUSE
         # The terminal signals the whole job, except that a hang-up goes only to the session's leader.
         elif not from_terminal or (number == signal.SIGHUP and os.getsid(0) == os.getpid()):
             _pass_on(number, target)
 
     def _catch(self, number: int, frame: FrameType | None) -> None:
         if number in (PAUSE, RESUME):
-            self._paused = number == PAUSE
+            self._paused, self._orders_caught = number == PAUSE, self._orders_caught + 1
         else:
             self._caught.append(number)
 
