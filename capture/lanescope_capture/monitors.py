@@ -100,7 +100,7 @@ class ProcessMonitor:
 
 
 class GpuMonitor:
-    """Utilisation, clocks and power, from NVML."""
+    """Utilisation, clocks, power and memory, from NVML."""
 
     def __init__(self, journal: Journal, control: Control) -> None:
         self._journal, self._control = journal, control
@@ -118,6 +118,10 @@ class GpuMonitor:
             Counter.SM_MHZ: lambda device: nvml.nvmlDeviceGetClockInfo(device, nvml.NVML_CLOCK_SM),
             Counter.MEMORY_MHZ: lambda device: nvml.nvmlDeviceGetClockInfo(device, nvml.NVML_CLOCK_MEM),
             Counter.MILLIWATTS: nvml.nvmlDeviceGetPowerUsage,
+            # The first version counts what the driver reserves as used.
+            Counter.GPU_MEMORY_BYTES: lambda device: (
+                nvml.nvmlDeviceGetMemoryInfo(device, nvml.nvmlMemory_v2).used
+            ),
         }
         for identity, device in self._devices.items():
             for counter, read in readers.items():

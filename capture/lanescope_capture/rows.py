@@ -39,14 +39,15 @@ class Type(IntEnum):
     UNWRITTEN = 0
     PADDING = 1
     TEXT = 2  # bytes before `name`; where: their offset; correlation: the whole length
-    # GPU work has where: stream; detail 5: graph; end: 0 if it had not finished.
+    # GPU work has where: stream; detail 5: graph; end: 0 if it had not finished. Then `start`
+    # may be a ticket: the time when it was listed, which a SETTLED row withdraws once it has finished.
     KERNEL = 3  # detail: grid x, y | z << 16, block x | y << 12 | z << 24, static | registers << 20, dynamic
     COPY = 4  # wide 0: bytes; detail 2: direction | source << 8 | target << 16; 3 and 4: the two devices
     MEMSET = 5  # wide 0: bytes; detail 2: value
     API = 6  # where: thread; detail 0: result
     WAIT = 7  # where: stream; wide 0: the CUDA event; detail 2: what for, as Role in calls.cc
     OVERHEAD = 8  # where: thread; detail 0: CUPTI's kind, or 0 for our own
-    MEMORY = 9  # wide: the change, the total in the order written
+    MEMORY = 9  # wide: the change, the total in the order written; where: how often CUPTI has come in late
     RANGE_OPEN = 10  # end: id; where: thread; detail: domain, colour, category
     RANGE_CLOSE = 11  # start: the time; end: id
     MARK = 12  # as RANGE_OPEN
@@ -63,6 +64,9 @@ class Type(IntEnum):
     END = 23  # where: Ending; wide: rows in the cpu and gpu logs
     PROGRESS = 24  # start: GPU work that finished before this is in the spool
     DROPPED = 25  # where: Loss; wide 0: count
+    SETTLED = 26  # start: a ticket
+    DETACHED = 27  # start: when CUPTI left for a pause
+    STRAY_END = 28  # start: when a capture range ended that was not seen to begin
     # Only the launcher writes these.
     SESSION = 64  # name: JSON
     CLOCK = 65  # end: the steady clock; wide 0: wall minus slewed clock, which only a step changes
@@ -103,6 +107,7 @@ class Counter(IntEnum):
     SM_MHZ = 3
     MEMORY_MHZ = 4
     MILLIWATTS = 5
+    GPU_MEMORY_BYTES = 6
 
 
 _WEIGHTS = np.array(

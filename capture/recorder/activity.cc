@@ -1,11 +1,12 @@
 #include "activity.h"
 
-#include <bitset>
+#include <algorithm>
 
-#include "cupti_library.h"
+#include "calls.h"
+#include "os.h"
 #include "spool.h"
 
-namespace lanescope::activity {
+namespace lanescope {
 namespace {
 
 // The fields read here are at the same place in every version of these records from CUDA 12.0 on.
@@ -14,73 +15,115 @@ using Copy = CUpti_ActivityMemcpy5;
 using PeerCopy = CUpti_ActivityMemcpyPtoP4;
 using Memset = CUpti_ActivityMemset4;
 using Memory = CUpti_ActivityMemory3;
-using Device = CUpti_ActivityDevice4;
-using Overhead = CUpti_ActivityOverhead3;
-
-uint64_t events;
-bool discarding;
-int64_t bytes_in_use[256];
-std::bitset<256> devices_named;
 
 template <typename Record>
-Row work_row(Type type, const Record& record) {
+const Record& as(const CUpti_Activity& record) { return reinterpret_cast<const Record&>(record); }
+
+template <typename Record>
+Row timed_row(Type type, const Record& record) {
   Row row = make_row(type, record.start, record.end);
   row.where = record.streamId;
   row.correlation = record.correlationId;
   row.device = record.deviceId;
   row.detail[5] = record.graphId;
-  events++;
   return row;
 }
 
-void write(Spool& out, const Kernel& kernel) {
-  Row row = work_row(Type::Kernel, kernel);
+Row kernel_row(const Kernel& kernel) {
+  Row row = timed_row(Type::Kernel, kernel);
   row.detail[0] = kernel.gridX;
   row.detail[1] = kernel.gridY | static_cast<uint32_t>(kernel.gridZ) << 16;
   row.detail[2] = kernel.blockX | kernel.blockY << 12 | kernel.blockZ << 24;
   row.detail[3] = kernel.staticSharedMemory | kernel.registersPerThread << 20;
   row.detail[4] = kernel.dynamicSharedMemory;
-  out.gpu.append(row, kernel.name);
-}
-
-template <typename Record>
-Row copy_row(const Record& copy) {
-  Row row = work_row(Type::Copy, copy);
-  row.set_wide(0, copy.bytes);
-  row.detail[2] = copy.copyKind | copy.srcKind << 8 | copy.dstKind << 16;
   return row;
 }
 
-void write(Spool& out, const Copy& copy) {
-  Row row = copy_row(copy);
-  row.detail[3] = row.detail[4] = copy.deviceId;
-  out.gpu.append(row);
+template <typename Record>
+Row copy_row(const Record& copy, uint32_t source, uint32_t target) {
+  Row row = timed_row(Type::Copy, copy);
+  row.set_wide(0, copy.bytes);
+  row.detail[2] = copy.copyKind | copy.srcKind << 8 | copy.dstKind << 16;
+  row.detail[3] = source;
+  row.detail[4] = target;
+  return row;
 }
 
-void write(Spool& out, const PeerCopy& copy) {
-  Row row = copy_row(copy);
-  row.detail[3] = copy.srcDeviceId;
-  row.detail[4] = copy.dstDeviceId;
-  out.gpu.append(row);
-}
-
-void write(Spool& out, const Memset& memset) {
-  Row row = work_row(Type::Memset, memset);
+Row memset_row(const Memset& memset) {
+  Row row = timed_row(Type::Memset, memset);
   row.set_wide(0, memset.bytes);
   row.detail[2] = memset.value;
-  out.gpu.append(row);
+  return row;
 }
 
-void write(Spool& out, const Overhead& overhead) {
-  if (overhead.objectKind != CUPTI_ACTIVITY_OBJECT_THREAD) return;
+}  // namespace
+
+Row work_row(const CUpti_Activity& record) {
+  switch (record.kind) {
+    case CUPTI_ACTIVITY_KIND_KERNEL:
+    case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: return kernel_row(as<Kernel>(record));
+    case CUPTI_ACTIVITY_KIND_MEMCPY: return copy_row(as<Copy>(record), as<Copy>(record).deviceId, as<Copy>(record).deviceId);
+    case CUPTI_ACTIVITY_KIND_MEMCPY2:
+      return copy_row(as<PeerCopy>(record), as<PeerCopy>(record).srcDeviceId, as<PeerCopy>(record).dstDeviceId);
+    case CUPTI_ACTIVITY_KIND_MEMSET: return memset_row(as<Memset>(record));
+    default: return {};
+  }
+}
+
+int64_t time_of(const CUpti_Activity& record) {
+  return record.kind == CUPTI_ACTIVITY_KIND_MEMORY2 ? as<Memory>(record).timestamp : work_row(record).end;
+}
+
+void Activity::write(const CUpti_Activity& record) {
+  contexts_seen += record.kind == CUPTI_ACTIVITY_KIND_CONTEXT;
+  if (closed_) return;
+  if (Row row = work_row(record); row.type != Type::Unwritten) {
+    work_seen++;
+    work_written += write_work(row, record);
+  }
+  if (record.kind == CUPTI_ACTIVITY_KIND_OVERHEAD) write_overhead(as<CUpti_ActivityOverhead3>(record));
+  if (record.kind == CUPTI_ACTIVITY_KIND_MEMORY2) write_memory(as<Memory>(record));
+  if (record.kind == CUPTI_ACTIVITY_KIND_DEVICE) write_device(as<CUpti_ActivityDevice4>(record));
+}
+
+int64_t Activity::list_unfinished(const CUpti_Activity& work) {
+  Row row = work_row(work);
+  row.start = last_ticket_ = std::max(os::wall_ns(), last_ticket_ + 1);
+  row.end = 0;
+  return !closed_ && write_work(row, work) ? row.start : 0;
+}
+
+void Activity::settle(int64_t ticket) {
+  if (!closed_) out_.gpu.append(make_row(Type::Settled, ticket));
+}
+
+void Activity::attached(bool from_start) {
+  late_attachments_ += !from_start;
+  std::fill(std::begin(bytes_in_use_), std::end(bytes_in_use_), 0);
+}
+
+void Activity::detached() {
+  if (!closed_) out_.gpu.append(make_row(Type::Detached, os::wall_ns()));
+  edges = {};
+}
+
+bool Activity::write_work(Row row, const CUpti_Activity& record) {
+  if (!edges.records_call(row.correlation)) return false;
+  row.correlation = calls::lasting_id(row.correlation);
+  out_.gpu.append(row, row.type == Type::Kernel ? as<Kernel>(record).name : nullptr);
+  return true;
+}
+
+void Activity::write_overhead(const CUpti_ActivityOverhead3& overhead) {
+  if (overhead.objectKind != CUPTI_ACTIVITY_OBJECT_THREAD || !edges.records_time(overhead.start)) return;
   Row row = make_row(Type::Overhead, overhead.start, overhead.end);
   row.where = overhead.objectId.pt.threadId;
   row.detail[0] = overhead.overheadKind;
-  out.name_thread_once(row.where);
-  out.gpu.append(row);
+  out_.name_thread_once(row.where);
+  out_.gpu.append(row);
 }
 
-void write(Spool& out, const Memory& memory) {
+void Activity::write_memory(const Memory& memory) {
   auto kind = memory.memoryKind;
   if (kind != CUPTI_ACTIVITY_MEMORY_KIND_DEVICE && kind != CUPTI_ACTIVITY_MEMORY_KIND_ARRAY &&
       kind != CUPTI_ACTIVITY_MEMORY_KIND_MANAGED)
@@ -89,46 +132,20 @@ void write(Spool& out, const Memory& memory) {
   int64_t change = frees ? -memory.bytes : memory.bytes;
   Row row = make_row(Type::Memory, memory.timestamp);
   row.device = memory.deviceId;
+  row.where = late_attachments_;
   row.set_wide(0, change);
-  row.set_wide(1, bytes_in_use[row.device] += change);
-  out.gpu.append(row);
+  row.set_wide(1, bytes_in_use_[row.device] += change);
+  out_.gpu.append(row);
 }
 
-void write(Spool& out, const Device& device) {
+void Activity::write_device(const CUpti_ActivityDevice4& device) {
   Row row = make_row(Type::Device);
   row.device = device.id;
-  if (!device.isCudaVisible || devices_named[row.device]) return;
-  devices_named[row.device] = true;
+  if (!device.isCudaVisible || devices_named_[row.device]) return;
+  devices_named_[row.device] = true;
   std::memcpy(row.detail, device.isMigEnabled ? &device.migUuid : &device.uuid, sizeof device.uuid);
   row.detail[4] = device.numMultiprocessors;
-  out.names.append(row, device.name);
+  out_.names.append(row, device.name);
 }
 
-template <typename Record>
-void write_as(Spool& out, const CUpti_Activity* record) { write(out, *reinterpret_cast<const Record*>(record)); }
-
-}  // namespace
-
-void write_buffer(uint8_t* buffer, size_t used) {
-  Spool& out = *spool();
-  for (CUpti_Activity* record = nullptr; used && cupti.ActivityGetNextRecord(buffer, used, &record) == CUPTI_SUCCESS;) {
-    if (discarding && record->kind != CUPTI_ACTIVITY_KIND_MEMORY2 && record->kind != CUPTI_ACTIVITY_KIND_DEVICE) continue;
-    switch (record->kind) {
-      case CUPTI_ACTIVITY_KIND_KERNEL:
-      case CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL: write_as<Kernel>(out, record); break;
-      case CUPTI_ACTIVITY_KIND_MEMCPY: write_as<Copy>(out, record); break;
-      case CUPTI_ACTIVITY_KIND_MEMCPY2: write_as<PeerCopy>(out, record); break;
-      case CUPTI_ACTIVITY_KIND_MEMSET: write_as<Memset>(out, record); break;
-      case CUPTI_ACTIVITY_KIND_OVERHEAD: write_as<Overhead>(out, record); break;
-      case CUPTI_ACTIVITY_KIND_MEMORY2: write_as<Memory>(out, record); break;
-      case CUPTI_ACTIVITY_KIND_DEVICE: write_as<Device>(out, record); break;
-      default: break;
-    }
-  }
-}
-
-void discard_work(bool discard) { discarding = discard; }
-
-uint64_t written() { return events; }
-
-}  // namespace lanescope::activity
+}  // namespace lanescope

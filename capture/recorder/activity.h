@@ -1,15 +1,49 @@
-// Turns CUPTI's activity records into rows. Only the collector's thread calls this.
+// Turns CUPTI's activity records into rows. Only the collector's thread uses this.
 #pragma once
 
-#include <cstddef>
-#include <cstdint>
+#include <bitset>
 
-namespace lanescope::activity {
+#include "cupti_library.h"
+#include "edges.h"
+#include "row.h"
 
-void write_buffer(uint8_t* buffer, size_t used);
-// While this is set, kernels, copies and memsets are left out.
-void discard_work(bool discard);
-// How many kernels, copies and memsets have been written.
-uint64_t written();
+namespace lanescope {
 
-}  // namespace lanescope::activity
+// A kernel, copy or memset as a row, with CUPTI's own correlation id. Any other record gives `Type::Unwritten`.
+Row work_row(const CUpti_Activity& record);
+// When work ended or memory was allocated; 0 for any other record.
+int64_t time_of(const CUpti_Activity& record);
+
+class Activity {
+ public:
+  explicit Activity(Spool& out) : out_(out) {}
+
+  void write(const CUpti_Activity& record);
+  // Lists work that has not finished yet. Returns the ticket that takes it off the list, or 0 if it is left out.
+  int64_t list_unfinished(const CUpti_Activity& work);
+  void settle(int64_t ticket);
+
+  // CUPTI comes in now. Unless it was there from the start, earlier allocations are not known.
+  void attached(bool from_start);
+  void detached();
+  // Writes nothing from now on.
+  void close() { closed_ = true; }
+
+  Edges edges;
+  // Counts of records. `work_seen` includes the work of pauses.
+  uint64_t work_seen = 0, work_written = 0, contexts_seen = 0;
+
+ private:
+  bool write_work(Row row, const CUpti_Activity& record);
+  void write_overhead(const CUpti_ActivityOverhead3& overhead);
+  void write_memory(const CUpti_ActivityMemory3& memory);
+  void write_device(const CUpti_ActivityDevice4& device);
+
+  Spool& out_;
+  bool closed_ = false;
+  uint32_t late_attachments_ = 0;
+  int64_t last_ticket_ = 0, bytes_in_use_[256] = {};
+  std::bitset<256> devices_named_;
+};
+
+}  // namespace lanescope

@@ -1,5 +1,6 @@
 #include "buffers.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
@@ -25,6 +26,7 @@ enum class State : uint8_t { Free, Lent, Returned };
 struct Slot {
   std::atomic<State> state;
   std::atomic<int64_t> lent_ns;
+  std::atomic<uint32_t> thread;
   uint8_t* memory;
   size_t bytes, used;
 };
@@ -53,7 +55,7 @@ void allocate() {
   // One block each, since a profiler that takes CUPTI over is handed our buffers and may free them.
   for (const Size& size : kSizes)
     for (Slot* slot = slots + size.first; slot < slots + size.first + size.count; slot++) {
-      slot->memory = static_cast<uint8_t*>(calloc(size.bytes, 1));
+      if (!slot->memory) slot->memory = static_cast<uint8_t*>(calloc(size.bytes, 1));
       slot->bytes = size.bytes;
     }
 }
@@ -69,6 +71,7 @@ void lend(uint8_t** buffer, size_t* bytes, size_t* most_records) {
     for (Slot* slot = slots + size.first; slot < slots + size.first + size.count; slot++) {
       State free = State::Free;
       if (slot->state != free || !slot->memory || !slot->state.compare_exchange_strong(free, State::Lent)) continue;
+      slot->thread = os::thread_id();
       slot->lent_ns = now;
       *buffer = slot->memory;
       *bytes = size.bytes;
@@ -87,7 +90,7 @@ void take_back(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t used) {
   }
 }
 
-int drain(void (*read)(uint8_t*, size_t)) {
+int drain(const std::function<void(uint8_t*, size_t)>& read) {
   int count = 0;
   for (Slot& slot : slots) {
     if (slot.state != State::Returned) continue;
@@ -97,6 +100,29 @@ int drain(void (*read)(uint8_t*, size_t)) {
     count++;
   }
   return count;
+}
+
+void reclaim() {
+  for (Slot& slot : slots) {
+    if (slot.state == State::Free) continue;
+    std::memset(slot.memory, 0, slot.bytes);
+    slot.lent_ns = 0;
+    slot.state = State::Free;
+  }
+}
+
+std::vector<Loan> loans() {
+  std::vector<Loan> found;
+  for (const Slot& slot : slots)
+    if (int64_t lent = slot.lent_ns) found.push_back({slot.memory, slot.bytes, lent, slot.thread});
+  std::sort(found.begin(), found.end(), [](const Loan& a, const Loan& b) { return a.lent_ns < b.lent_ns; });
+  return found;
+}
+
+bool mostly_lent() {
+  int64_t balance = 0;
+  for (const Slot& slot : slots) balance += (slot.lent_ns ? 1 : -1) * static_cast<int64_t>(slot.bytes);
+  return balance > 0;
 }
 
 uint64_t requests() { return request_count; }

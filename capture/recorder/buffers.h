@@ -6,6 +6,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <vector>
 
 namespace lanescope::buffers {
 
@@ -16,12 +18,24 @@ void lend(uint8_t** buffer, size_t* size, size_t* most_records);
 void take_back(CUcontext, uint32_t, uint8_t* buffer, size_t size, size_t used);
 
 // Passes each returned buffer to `read`, and frees it for reuse. Returns how many there were.
-int drain(void (*read)(uint8_t* buffer, size_t used));
+int drain(const std::function<void(uint8_t* buffer, size_t used)>& read);
+// Frees every buffer, unread. CUPTI does not return those that it has as it detaches.
+void reclaim();
+
+struct Loan {
+  uint8_t* memory;
+  size_t bytes;
+  int64_t lent_ns;
+  uint32_t thread;
+};
+// The buffers that CUPTI has, oldest first.
+std::vector<Loan> loans();
+bool mostly_lent();
 
 uint64_t requests();
 // When the oldest buffer that CUPTI still has was lent, on the steady clock; 0 if it has none.
 int64_t oldest_loan_ns();
-// A hash of that buffer's contents, which CUPTI changes as the work in it finishes.
+// A hash of that buffer's contents.
 uint64_t oldest_loan_fingerprint();
 
 }  // namespace lanescope::buffers

@@ -2,11 +2,15 @@
 
 #include <cupti_driver_cbid.h>
 
+#include <utility>
+
 #include "calls.h"
 #include "capture_range.h"
 #include "collector.h"
 #include "control.h"
 #include "cupti_library.h"
+#include "driver.h"
+#include "hold.h"
 #include "spool.h"
 
 #define DRIVER(name) CUPTI_DRIVER_TRACE_CBID_##name
@@ -15,24 +19,33 @@ namespace lanescope::callbacks {
 namespace {
 
 CUpti_SubscriberHandle subscriber;
+bool watching;
 std::atomic<bool> profiler_started;
 std::atomic<int> messages;
+thread_local bool ignored;
+uint32_t own_latest_id;
+
+void on_profiler_call(bool starts) {
+  if (profiler_started.exchange(starts) != starts) starts ? capture_range::enter() : capture_range::leave();
+  else if (!starts) capture_range::note_stray_end();
+}
 
 void on_call(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& call) {
-  bool entering = call.callbackSite == CUPTI_API_ENTER;
-  bool triggers = domain == CUPTI_CB_DOMAIN_DRIVER_API && control().trigger == Trigger::CudaProfiler;
-  if (triggers && id == DRIVER(cuProfilerStart)) {
-    if (!entering && !profiler_started.exchange(true)) capture_range::enter();
-  } else if (triggers && id == DRIVER(cuProfilerStop)) {
-    if (entering && profiler_started.exchange(false)) capture_range::leave();
-  } else {
-    calls::note(domain, id, call);
+  if (ignored) return void(own_latest_id = call.correlationId);
+  bool triggers = control().trigger == Trigger::CudaProfiler && domain == CUPTI_CB_DOMAIN_DRIVER_API &&
+                  (id == DRIVER(cuProfilerStart) || id == DRIVER(cuProfilerStop));
+  if (triggers) {
+    if (call.callbackSite == CUPTI_API_ENTER) on_profiler_call(id == DRIVER(cuProfilerStart));
+    return;
   }
+  hold::pass(domain, id, call);
+  calls::note(domain, id, call);
 }
 
 void on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API)
     return on_call(domain, id, *static_cast<const CUpti_CallbackData*>(data));
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) return hold::note_graph_node();
   Spool* out = spool();
   if (domain == CUPTI_CB_DOMAIN_STATE && out && out->process == cupti.owner && messages++ < 4) {
     auto& said = static_cast<const CUpti_StateData*>(data)->notification;
@@ -45,14 +58,27 @@ void on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const 
 
 bool subscribe(Spool& out) {
   if (!succeeded(out, cupti.Subscribe(&subscriber, on_callback, nullptr))) return false;
-  cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
-  calls::subscribe(subscriber);
+  watching = false;
   if (control().trigger == Trigger::CudaProfiler)
     for (uint32_t id : {DRIVER(cuProfilerStart), DRIVER(cuProfilerStop)})
       cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+  cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+  cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, DRIVER(cuDriverGetVersion));
+  hold::subscribe(subscriber);
   return true;
 }
 
+void watch_calls() {
+  if (!std::exchange(watching, true)) calls::subscribe(subscriber);
+}
+
 void unsubscribe() { cupti.Unsubscribe(subscriber); }
+
+void ignore_this_thread() { ignored = true; }
+
+uint32_t next_id() {
+  driver.version();
+  return own_latest_id;
+}
 
 }  // namespace lanescope::callbacks

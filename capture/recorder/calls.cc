@@ -1,6 +1,5 @@
 #include "calls.h"
 
-#include <initializer_list>
 #include <string_view>
 
 #include "control.h"
@@ -11,8 +10,6 @@
 namespace lanescope::calls {
 namespace {
 
-// Well above today's ids, so that a newer CUPTI's calls are found too.
-constexpr uint32_t kIds = 2048;
 // Indices for the two APIs.
 constexpr int kDriver = 0, kRuntime = 1;
 constexpr CUpti_CallbackDomain kDomains[] = {CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_CB_DOMAIN_RUNTIME_API};
@@ -25,10 +22,10 @@ struct Function {
   Role role;
   bool per_thread_stream, returns_status;
 };
-Function functions[2][kIds];
+Function functions[2][kCallIds];
 RowQueue queue;
-std::atomic<bool> following;
-bool has_callbacks;
+std::atomic<bool> listed, following;
+std::atomic<uint32_t> ids_used;
 
 struct Caller {
   uint32_t thread;
@@ -38,12 +35,6 @@ struct Caller {
   } latest[2];
 };
 thread_local Caller caller;
-
-bool holds_any(std::string_view name, std::initializer_list<const char*> words) {
-  for (const char* word : words)
-    if (name.find(word) != name.npos) return true;
-  return false;
-}
 
 // The calls that start work, wait for it, or are known to stall.
 bool is_chosen(std::string_view name) {
@@ -64,6 +55,8 @@ Role role_of(std::string_view name) {
 }
 
 void note_role(const Function& function, const CUpti_CallbackData& call, Row row) {
+  CuptiInUse use;
+  if (!use) return;
   // Each of these calls has its event and its stream, if any, as its first arguments.
   auto* arguments = static_cast<void* const*>(call.functionParams);
   Role role = function.role;
@@ -82,46 +75,55 @@ void note_role(const Function& function, const CUpti_CallbackData& call, Row row
   queue.push(row);
 }
 
+void list_functions() {
+  if (control().apis != Apis::None) queue.prepare();
+  for (int api : {kDriver, kRuntime}) {
+    for_each_call(kDomains[api], [&](uint32_t id, const char* full) {
+      // Without the suffixes of cudaMemcpy_ptds_v7000 and cuMemAlloc_v2.
+      std::string_view name(full, std::strcspn(full, "_"));
+      if (control().apis != Apis::All && !is_chosen(name)) return;
+      // A copy, which outlives CUPTI's detaching.
+      functions[api][id] = {Text(strndup(full, name.size())), role_of(name), holds_any(full, {"_ptsz"}),
+                            !holds_any(name, {"cudaGetError", "cudaCreateChannelDesc"})};
+    });
+  }
+  listed = true;
+}
+
 }  // namespace
 
 void subscribe(CUpti_SubscriberHandle subscriber) {
-  bool wanted = control().apis != Apis::None, will_switch = !control().recording() || control().trigger != Trigger::None;
-  if (!wanted && !will_switch) return;
-  has_callbacks = true;
-  if (wanted) queue.prepare();
-  for (int api : {kDriver, kRuntime}) {
-    for (uint32_t id = 1; id < kIds; id++) {
-      const char* full = nullptr;
-      if (cupti.GetCallbackName(kDomains[api], id, &full) != CUPTI_SUCCESS || !full) continue;
-      // Without the suffixes of cudaMemcpy_ptds_v7000 and cuMemAlloc_v2.
-      std::string_view name(full, std::strcspn(full, "_"));
-      if (control().apis != Apis::All && !is_chosen(name)) continue;
-      functions[api][id] = {Text(name.data(), name.size()), role_of(name), holds_any(full, {"_ptsz"}),
-                            !holds_any(name, {"cudaGetError", "cudaCreateChannelDesc"})};
-      cupti.EnableCallback(1, subscriber, kDomains[api], id);
-    }
-  }
+  if (!listed) list_functions();
+  for (int api : {kDriver, kRuntime})
+    for (uint32_t id = 1; id < kCallIds; id++)
+      if (functions[api][id].name.size) cupti.EnableCallback(1, subscriber, kDomains[api], id);
 }
 
-bool subscribed() { return has_callbacks; }
-
 void follow(bool enabled) { following = enabled && control().apis != Apis::None; }
+
+uint32_t lasting_id(uint32_t correlation) { return correlation + ids_used.load(std::memory_order_relaxed); }
+
+// Calls that began while CUPTI was leaving took a few more ids, but none of them was recorded.
+void restart_ids(uint32_t last) { ids_used += last; }
 
 void note(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& call) {
   int api = domain == kDomains[kRuntime] ? kRuntime : kDriver;
   bool entering = call.callbackSite == CUPTI_API_ENTER;
-  if (id >= kIds || (entering && !following.load(std::memory_order_relaxed))) return;
+  if (id >= kCallIds || (entering && !following.load(std::memory_order_relaxed))) return;
+  if (!listed.load(std::memory_order_acquire)) return;
   const Function& function = functions[api][id];
+  if (!function.name.size) return;
   Caller& me = caller;
+  uint32_t correlation = lasting_id(call.correlationId);
   // A driver call has the correlation id of the runtime call that makes it, which stands for both.
-  bool inner = api == kDriver && call.correlationId == me.latest[kRuntime].correlation;
+  bool inner = api == kDriver && correlation == me.latest[kRuntime].correlation;
   if (inner && function.role == Role::Plain) return;
-  if (entering) return void(me.latest[api] = {call.correlationId, os::wall_ns()});
+  if (entering) return void(me.latest[api] = {correlation, os::wall_ns()});
   // A call that began during a pause.
-  if (call.correlationId != me.latest[api].correlation) return;
+  if (correlation != me.latest[api].correlation) return;
 
   Row row = make_row(Type::Api, me.latest[api].start, os::wall_ns());
-  row.correlation = call.correlationId;
+  row.correlation = correlation;
   auto* result = static_cast<const uint32_t*>(call.functionReturnValue);
   uint32_t error = function.returns_status && result ? *result : 0;
   if (function.role != Role::Plain && !error) note_role(function, call, row);
@@ -129,7 +131,7 @@ void note(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& ca
   if (!me.thread) me.thread = os::thread_id();
   row.where = me.thread;
   row.detail[0] = error;
-  row.name = api * kIds + id;
+  row.name = api * kCallIds + id;
   queue.push(row);
 }
 
@@ -138,7 +140,7 @@ uint64_t drain(Spool& out) {
   return queue.drain([&](const Row& row) {
     if (row.type != Type::Api) return void(out.gpu.append(row));
     out.name_thread_once(row.where);
-    out.gpu.append(row, functions[row.name / kIds][row.name % kIds].name);
+    out.gpu.append(row, functions[row.name / kCallIds][row.name % kCallIds].name);
   });
 }
 

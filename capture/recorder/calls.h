@@ -8,12 +8,13 @@
 
 namespace lanescope::calls {
 
-// Asks for callbacks on the calls that the user chose. They stay on through pauses: CUPTI repeats callbacks and
-// correlation ids, and loses kernels, after one is turned on or off while a thread is inside its call.
+// Asks for callbacks on the calls that the user chose. They must never be turned off again: a thread that is inside
+// its call just then gets repeated callbacks and correlation ids ever after.
 void subscribe(CUpti_SubscriberHandle subscriber);
-// Without those callbacks, switching kernel records switches CUPTI's own hooks, with the same harm.
-bool subscribed();
 void follow(bool enabled);
+// CUPTI counts from 1 each time that it is attached. These ids go on counting.
+uint32_t lasting_id(uint32_t correlation);
+void restart_ids(uint32_t last);
 // Runs on the target's threads, as each call begins and ends. It takes no lock and allocates nothing.
 void note(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& call);
 // Moves what was noted to the spool, and returns how many rows that was. Only the collector calls this.

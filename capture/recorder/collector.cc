@@ -1,22 +1,21 @@
 #include "collector.h"
 
-#include <algorithm>
 #include <utility>
 
-#include "activity.h"
-#include "buffers.h"
 #include "callbacks.h"
 #include "calls.h"
 #include "control.h"
+#include "flusher.h"
+#include "leaving.h"
 #include "os.h"
 #include "tracing.h"
 
 namespace lanescope::collector {
 namespace {
 
-constexpr int64_t kTick = 20 * os::kMillisecond, kFlushEvery = 100 * os::kMillisecond;
-constexpr int64_t kHangAfter = 10 * os::kSecond, kProbeAfter = os::kSecond, kAnswerWithin = 5 * os::kSecond;
-constexpr int kMostUnheard = 5;
+constexpr int64_t kTick = 20 * os::kMillisecond, kAnswerWithin = 5 * os::kSecond;
+// A shorter pause is not worth the milliseconds that it takes to detach and attach.
+constexpr int64_t kLeaveAfter = 500 * os::kMillisecond;
 
 std::atomic<uint32_t> asked, answered;
 std::atomic<Ending> ending{Ending::None};
@@ -32,17 +31,21 @@ void ask() {
     os::wait(answered, seen, kTick);
 }
 
+// Without CUPTI we would not see cudaProfilerStart.
+bool must_listen() { return control().trigger == Trigger::CudaProfiler && !control().stopped; }
+
 class Collector {
  public:
-  explicit Collector(Spool& out) : out_(out) {}
+  explicit Collector(Spool& out) : out_(out), flusher_(out) {}
 
-  bool set_enabled(bool enabled) {
-    if (enabled != enabled_ && !tracing::set_enabled(out_, enabled)) return false;
-    enabled_ = enabled;
-    return true;
+  bool start() {
+    bool recording = control().recording();
+    if ((recording || must_listen() || !cupti.can_detach) && !attach(true)) return false;
+    return follow(recording);
   }
 
   void run() {
+    callbacks::ignore_this_thread();
     out_.name(Type::ThreadName, os::thread_id(), "Lanescope recorder");
     for (bool going = true; going;) {
       uint32_t ticket = asked;
@@ -54,136 +57,117 @@ class Collector {
     }
   }
 
+  void give_up() {
+    calls::follow(false);
+    if (stage_ != Stage::Detached) tracing::end(), callbacks::unsubscribe();
+  }
+
  private:
+  enum class Stage { Detached, Attached, Tracing };
+
   bool step() {
-    if (handing_over || control().stopped) return detach(), false;
+    if (handing_over || (control().stopped && !closed_)) close();
+    if (closed_) return linger();
     if (Ending how = ending; how != Ending::None) {
-      flush_everything();
+      if (stage_ != Stage::Detached) flusher_.force();
       out_.end(how);
       ended_ = true;
       return how == Ending::Exec;
     }
     if (ended_) out_.end(Ending::None);
     ended_ = false;
-    if (!follow(control().recording())) return false;
+    if (!follow(control().recording())) return give_up(), out_.end(Ending::Stopped), false;
     int64_t now = os::steady_ns();
-    if (now - flushed_ns_ < kFlushEvery) return drain(), true;
+    if (now - flushed_ns_ < Flusher::kEvery) return flusher_.drain(), true;
     flushed_ns_ = now;
-    if (buffers::oldest_loan_ns()) flush(0);
-    else drain();
-    note_progress(now);
-    if (!still_ours(now)) return false;
-    watch_for_hang(now);
+    flusher_.keep_up();
+    if (stage_ == Stage::Tracing && !flusher_.still_ours()) {
+      out_.problem(Problem::TakenOver, 0, {});
+      out_.end(Ending::Stopped);
+      return false;
+    }
+    if (!recording_ && stage_ == Stage::Tracing) leave_in_time();
+    return true;
+  }
+
+  bool attach(bool from_start) {
+    flusher_.activity.attached(from_start);
+    if (!tracing::attach(out_, from_start)) return false;
+    stage_ = Stage::Attached;
     return true;
   }
 
   bool follow(bool recording) {
-    if (calls::subscribed() || !enabled_) return set_enabled(recording);
-    // CUPTI cannot be switched safely, so it runs on through a pause.
-    if (std::exchange(discarding_, !recording) == recording) flush(0), activity::discard_work(discarding_);
+    if (recording == recording_) return true;
+    recording_ = recording;
+    if (stage_ != Stage::Tracing) {
+      if ((stage_ == Stage::Detached && !attach(false)) || !tracing::begin(out_)) return false;
+      stage_ = Stage::Tracing;
+      return true;
+    }
+    // Calls are followed first and left last, so that work at the edge of a pause has its call.
+    if (recording) calls::follow(true);
+    flusher_.activity.edges.add(callbacks::next_id(), os::wall_ns());
+    calls::follow(recording);
+    paused_ns_ = os::steady_ns();
+    leave_after_ns_ = kLeaveAfter;
     return true;
   }
 
-  void drain() {
-    uint64_t before = activity::written();
-    int64_t began = os::wall_ns();
-    uint64_t calls = calls::drain(out_);
-    if (buffers::drain(activity::write_buffer)) delivered_ns_ = os::steady_ns();
-    if (activity::written() != before) moved_ns_ = delivered_ns_;
-    if (calls || activity::written() != before) {
-      active_ = true;
-      Row row = make_row(Type::Overhead, began, os::wall_ns());
-      row.where = os::thread_id();
-      out_.gpu.append(row);
+  void leave_in_time() {
+    if (!cupti.can_detach || os::steady_ns() - paused_ns_ < leave_after_ns_) return;
+    callbacks::watch_calls();
+    auto still_wanted = [] { return !done && !handing_over && ending == Ending::None && !control().recording(); };
+    auto after = [this] {
+      stage_ = Stage::Detached;
+      if (must_listen() && !attach(false)) out_.end(Ending::Stopped), done = true;
+    };
+    // A try that fails has held the program up, so they become ever rarer.
+    if (try_to_leave(flusher_, still_wanted, after) == Leaving::GpuBusy) leave_after_ns_ = 2 * (os::steady_ns() - paused_ns_);
+  }
+
+  void close() {
+    if (std::exchange(closed_, true)) return;
+    if (stage_ != Stage::Detached) {
+      follow(false);
+      tracing::end();
+      // Give work that is already queued a moment to finish.
+      for (int tries = 0; flusher_.flush() && tries < 50; tries++) os::sleep_ns(kTick);
+      flusher_.force();
     }
-  }
-
-  void flush(uint32_t flags) {
-    cupti.ActivityFlushAll(flags);
-    drain();
-    size_t dropped = 0;
-    if (cupti.ActivityGetNumDroppedRecords(nullptr, 0, &dropped) == CUPTI_SUCCESS && dropped)
-      out_.status.dropped(Loss::Buffers, dropped);
-  }
-
-  // A forced flush hands over running work with no end, and it never comes again.
-  void flush_everything() {
-    flush(0);
-    flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  }
-
-  void note_progress(int64_t flush_began_ns) {
-    int64_t oldest = buffers::oldest_loan_ns();
-    int64_t complete_ns = oldest ? std::min(oldest, flush_began_ns) : flush_began_ns;
-    out_.status.progressed(os::wall_ns() - (os::steady_ns() - complete_ns));
-  }
-
-  // A queue of long kernels holds a buffer back too. Forcing it out would lose their times.
-  void watch_for_hang(int64_t now) {
-    int64_t oldest = buffers::oldest_loan_ns(), still_ns = now - std::max(oldest, moved_ns_);
-    if (!oldest || still_ns < kFlushEvery) return;
-    uint64_t fingerprint = buffers::oldest_loan_fingerprint();
-    if (std::exchange(fingerprint_, fingerprint) != fingerprint) moved_ns_ = now;
-    else if (still_ns > kHangAfter) flush(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED), moved_ns_ = now;
-  }
-
-  // Silence means an idle or hung program, or a profiler that has replaced our callbacks with its own.
-  bool still_ours(int64_t now) {
-    if (!enabled_ || !active_ || now - std::max(delivered_ns_, probed_ns_) < kProbeAfter) return true;
-    probed_ns_ = now;
-    uint64_t requests = buffers::requests(), fingerprint = buffers::oldest_loan_fingerprint();
-    int64_t delivered = delivered_ns_;
-    if (cupti.ActivityEnableAndDump(CUPTI_ACTIVITY_KIND_DEVICE) != CUPTI_SUCCESS) return true;
-    flush(0);
-    bool heard = buffers::requests() != requests || delivered_ns_ != delivered;
-    delivered_ns_ = delivered;
-    // Before CUDA 12.3 all threads share a buffer, so the probe may have gone into one that is held back.
-    if (!heard && buffers::oldest_loan_fingerprint() != fingerprint) {
-      heard = true;
-      if (fingerprint_ == fingerprint) fingerprint_ = buffers::oldest_loan_fingerprint();
-    }
-    if (heard || (buffers::oldest_loan_ns() && ++unheard_ < kMostUnheard)) {
-      if (heard) unheard_ = 0;
-      return true;
-    }
-    out_.problem(Problem::TakenOver, 0, {});
-    out_.end(Ending::Stopped);
-    return false;
-  }
-
-  void detach() {
-    set_enabled(false);
-    tracing::end();
-    // Give work that is already queued a moment to finish.
-    for (int tries = 0; flush(0), buffers::oldest_loan_ns() && tries < 50; tries++) os::sleep_ns(kTick);
-    flush_everything();
-    callbacks::unsubscribe();
+    flusher_.close();
     if (handing_over) out_.problem(Problem::TakenOver, 0, {});
     out_.end(Ending::Stopped);
   }
 
+  // The recording is over and the program runs on. All that is left is to get out of its way.
+  bool linger() {
+    if (stage_ == Stage::Detached) return false;
+    if (handing_over || !cupti.can_detach || ending == Ending::Exit) return give_up(), false;
+    if (ending == Ending::None) leave_in_time();
+    return true;
+  }
+
   Spool& out_;
-  bool enabled_ = false, discarding_ = false, active_ = false, ended_ = false;
-  int unheard_ = 0;
-  uint64_t fingerprint_ = 0;
-  int64_t flushed_ns_ = 0, probed_ns_ = 0, moved_ns_ = 0, delivered_ns_ = os::steady_ns();
+  Flusher flusher_;
+  Stage stage_ = Stage::Detached;
+  bool recording_ = false, ended_ = false, closed_ = false;
+  int64_t flushed_ns_ = 0, paused_ns_ = os::steady_ns(), leave_after_ns_ = kLeaveAfter;
 };
 
 }  // namespace
 
 bool start(Spool& out) {
-  if (!callbacks::subscribe(out)) return false;
   auto* collector = new Collector(out);
   out.gpu.prepare();
-  if (tracing::begin(out) && collector->set_enabled(control().recording())) {
+  if (collector->start()) {
     cupti.owner = out.process;
     out.traces_gpu = true;
     out.status.progressed(os::wall_ns());
     if (os::start_thread([](void* it) { static_cast<Collector*>(it)->run(); }, collector)) return true;
     done = true;
-    collector->set_enabled(false);
   }
-  callbacks::unsubscribe();
+  collector->give_up();
   delete collector;
   return false;
 }

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "control.h"
+#include "driver.h"
 #include "os.h"
 #include "spool.h"
 
@@ -19,14 +20,10 @@ namespace {
 using Paths = std::vector<std::string>;
 constexpr size_t kNowhere = std::string::npos;
 constexpr int kOldestMajor = 12, kNewestMajor = 13;
+constexpr int kDetachingDriver = 12060, kDetachingCupti = 24;
 
-// As 13000 for CUDA 13.0; 0 when unknown.
-int driver_version() {
-  int version = 0;
-  if (void* driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD))
-    if (auto ask = reinterpret_cast<int (*)(int*)>(dlsym(driver, "cuDriverGetVersion"))) ask(&version);
-  return version;
-}
+std::atomic<uint32_t> users;
+std::atomic<bool> finalizing;
 
 int major_of(const std::string& path) {
   size_t at = path.rfind(".so.");
@@ -81,10 +78,11 @@ bool bind(void* library) {
 }  // namespace
 
 bool load_cupti(Spool& out) {
-  int driver = driver_version();
+  bool can_ask_driver = driver.bind();
+  int version = driver.version();
   std::string too_new;
   for (const std::string& path : candidates()) {
-    if (driver && major_of(path) > driver / 1000 && major_of(path) < 100) {
+    if (version && major_of(path) > version / 1000 && major_of(path) < 100) {
       if (access(path.c_str(), R_OK) == 0) too_new = path;
       continue;
     }
@@ -92,11 +90,12 @@ bool load_cupti(Spool& out) {
     if (!library || !bind(library)) continue;
     Row row = make_row(Type::Cupti, os::wall_ns());
     cupti.GetVersion(&row.where);
-    row.correlation = driver;
+    row.correlation = version;
+    cupti.can_detach = can_ask_driver && version >= kDetachingDriver && row.where >= kDetachingCupti;
     out.names.append(row, path.c_str());
     return true;
   }
-  out.problem(too_new.empty() ? Problem::NoCupti : Problem::CuptiTooNew, driver, too_new.c_str());
+  out.problem(too_new.empty() ? Problem::NoCupti : Problem::CuptiTooNew, version, too_new.c_str());
   return false;
 }
 
@@ -109,10 +108,26 @@ bool succeeded(Spool& out, CUptiResult result) {
   return false;
 }
 
+CuptiInUse::CuptiInUse() {
+  users++;
+  allowed = !finalizing;
+}
+
+CuptiInUse::~CuptiInUse() { users--; }
+
+void finalize_cupti() {
+  finalizing = true;
+  while (users) os::sleep_ns(50'000);
+  cupti.Finalize();
+  finalizing = false;
+}
+
 uint32_t stream_id(CUcontext context, CUstream stream, bool per_thread) {
-  uint32_t id = 0;
-  bool known = cupti.owner == os::process_id() && cupti.GetStreamIdEx(context, stream, per_thread, &id) == CUPTI_SUCCESS;
-  return known ? id : 0;
+  for (int tries = 0; cupti.owner == os::process_id() && tries < 250; tries++, os::sleep_ns(os::kMillisecond)) {
+    uint32_t id = 0;
+    if (CuptiInUse use; use) return cupti.GetStreamIdEx(context, stream, per_thread, &id) == CUPTI_SUCCESS ? id : 0;
+  }
+  return 0;
 }
 
 }  // namespace lanescope

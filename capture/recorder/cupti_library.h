@@ -6,6 +6,8 @@
 #include <cupti_version.h>
 
 #include <atomic>
+#include <initializer_list>
+#include <string_view>
 
 namespace lanescope {
 
@@ -15,7 +17,7 @@ struct Spool;
   X(GetVersion) X(GetResultString) X(GetCallbackName) X(GetStreamIdEx) X(GetDeviceId) X(SetThreadIdType) \
   X(Subscribe) X(Unsubscribe) X(EnableCallback) X(ActivityEnable) X(ActivityEnableAndDump)               \
   X(ActivityDisable) X(ActivityRegisterCallbacks) X(ActivityGetNextRecord) X(ActivityFlushAll)           \
-  X(ActivityGetNumDroppedRecords) X(ActivitySetAttribute)
+  X(ActivityGetNumDroppedRecords) X(ActivitySetAttribute) X(Finalize)
 
 struct Cupti {
 #define X(name) decltype(&cupti##name) name;
@@ -23,6 +25,8 @@ struct Cupti {
 #undef X
   // The process that is tracing. A forked child must leave its parent's CUPTI alone.
   std::atomic<uint32_t> owner;
+  // Before CUDA 12.6, detaching crashes programs that use graphs.
+  bool can_detach;
 };
 extern Cupti cupti;
 
@@ -30,7 +34,30 @@ extern Cupti cupti;
 bool load_cupti(Spool& out);
 // Tells the spool when `result` is a failure.
 bool succeeded(Spool& out, CUptiResult result);
+// The target's threads hold one of these around their calls to CUPTI. It is false while CUPTI is detaching.
+struct CuptiInUse {
+  CuptiInUse();
+  ~CuptiInUse();
+  explicit operator bool() const { return allowed; }
+  bool allowed;
+};
+void finalize_cupti();
 // The number that activity records give this stream, or 0.
 uint32_t stream_id(CUcontext context, CUstream stream, bool per_thread);
+
+// Well above today's ids, so that a newer CUPTI's calls are found too.
+constexpr uint32_t kCallIds = 2048;
+
+template <typename Use>
+void for_each_call(CUpti_CallbackDomain domain, Use use) {
+  for (uint32_t id = 1; id < kCallIds; id++)
+    if (const char* name = nullptr; cupti.GetCallbackName(domain, id, &name) == CUPTI_SUCCESS && name) use(id, name);
+}
+
+inline bool holds_any(std::string_view name, std::initializer_list<const char*> words) {
+  for (const char* word : words)
+    if (name.find(word) != name.npos) return true;
+  return false;
+}
 
 }  // namespace lanescope

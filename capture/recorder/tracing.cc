@@ -1,15 +1,15 @@
 #include "tracing.h"
 
 #include "buffers.h"
+#include "callbacks.h"
 #include "calls.h"
 #include "control.h"
 
 namespace lanescope::tracing {
 namespace {
 
-CUptiResult set_kind(CUpti_ActivityKind kind, bool enabled) {
-  return enabled ? cupti.ActivityEnable(kind) : cupti.ActivityDisable(kind);
-}
+constexpr CUpti_ActivityKind kTransfers[] = {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2,
+                                             CUPTI_ACTIVITY_KIND_MEMSET};
 
 void set_flag(CUpti_ActivityAttribute attribute) {
   uint8_t on = 1;
@@ -17,34 +17,46 @@ void set_flag(CUpti_ActivityAttribute attribute) {
   cupti.ActivitySetAttribute(attribute, &size, &on);
 }
 
-}  // namespace
-
-bool begin(Spool& out) {
+bool connect_buffers(Spool& out) {
   buffers::allocate();
   set_flag(CUPTI_ACTIVITY_ATTR_PER_THREAD_ACTIVITY_BUFFER);
   set_flag(CUPTI_ACTIVITY_ATTR_ZEROED_OUT_ACTIVITY_BUFFER);
   cupti.SetThreadIdType(CUPTI_ACTIVITY_THREAD_ID_TYPE_SYSTEM);
-  if (!succeeded(out, cupti.ActivityRegisterCallbacks(buffers::lend, buffers::take_back))) return false;
-  if (!succeeded(out, cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_DEVICE))) return false;
-  // The memory in use is known only if no allocation is missed.
+  return succeeded(out, cupti.ActivityRegisterCallbacks(buffers::lend, buffers::take_back));
+}
+
+}  // namespace
+
+bool attach(Spool& out, bool from_start) {
+  if (!callbacks::subscribe(out)) return false;
+  // The driver announces its devices only as it starts.
+  auto enable = from_start ? cupti.ActivityEnable : cupti.ActivityEnableAndDump;
+  if (!connect_buffers(out) || !succeeded(out, enable(CUPTI_ACTIVITY_KIND_DEVICE))) return callbacks::unsubscribe(), false;
   cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_MEMORY2);
   return true;
 }
 
-bool set_enabled(Spool& out, bool enabled) {
-  // Calls are followed first and left last, so that work at the edge of a pause has its call.
-  if (enabled) calls::follow(true);
-  if (!succeeded(out, set_kind(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, enabled))) return false;
-  for (auto kind : {CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET})
-    set_kind(kind, enabled);
-  if (control().apis != Apis::None) set_kind(CUPTI_ACTIVITY_KIND_OVERHEAD, enabled);
-  calls::follow(enabled);
+bool begin(Spool& out) {
+  // Calls come first, so that the first work has its call.
+  calls::follow(true);
+  if (control().apis != Apis::None) callbacks::watch_calls();
+  if (!succeeded(out, cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL))) return calls::follow(false), false;
+  for (auto kind : kTransfers) cupti.ActivityEnable(kind);
+  if (control().apis != Apis::None) cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_OVERHEAD);
   return true;
 }
 
 void end() {
-  cupti.ActivityDisable(CUPTI_ACTIVITY_KIND_MEMORY2);
-  cupti.ActivityDisable(CUPTI_ACTIVITY_KIND_DEVICE);
+  for (auto kind : kTransfers) cupti.ActivityDisable(kind);
+  for (auto kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_OVERHEAD, CUPTI_ACTIVITY_KIND_MEMORY2,
+                    CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT})
+    cupti.ActivityDisable(kind);
+}
+
+void detach() {
+  uint32_t last_id = callbacks::next_id();
+  finalize_cupti();
+  calls::restart_ids(last_id);
 }
 
 }  // namespace lanescope::tracing

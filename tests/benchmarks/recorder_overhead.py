@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack, suppress
+from itertools import chain
 from pathlib import Path
 
 import psutil
@@ -30,7 +31,6 @@ WORKLOADS = {
 def tools(nsys):
     return {
         "bare": [],
-        "paused": [*RECORD, "--"],
         "apis-none": [*RECORD, "--apis", "none", "--"],
         "lanescope": [*RECORD, "--"],
         "nsight": [nsys, "profile", "-t", "cuda,nvtx", "-s", "none", "--cpuctxsw", "none", "-o", "report"],
@@ -66,8 +66,8 @@ class Runner:
                 if name.read_text().startswith("pt_autograd"):
                     os.sched_setaffinity(int(name.parent.name), cores[-2:-1])
 
-    def pause_recording(self):
-        self._process.send_signal(signal.SIGUSR1)
+    def send(self, order):
+        self._process.send_signal(order)
 
     def run_round(self):
         self._orders.write(b".")
@@ -83,23 +83,26 @@ class Runner:
         self._process.wait()
 
 
-def measure(workload, prefixes, copies, rounds, folder):
-    with ExitStack() as stack:
-        runners = {
-            tool: [Runner([*prefix, *WORKLOADS[workload]], folder) for _ in range(copies)]
-            for tool, prefix in prefixes.items()
-        }
-        everyone = [runner for group in runners.values() for runner in group]
-        for runner in everyone:
-            stack.callback(runner.kill)
-        for runner in everyone:
-            runner.await_warm_up()
-        for runner in runners.get("paused", ()):
-            runner.pause_recording()
-        for turn in range(rounds):
-            for runner in random.Random(turn).sample(everyone, len(everyone)):
-                runner.run_round()
-        report(workload, runners)
+def start(stack, workload, prefixes, copies, folder):
+    if workload == "launches":
+        subprocess.run(["nvcc", "-O2", HERE / "recorder_launches.cu", "-o", f"{folder}/launches"], check=True)
+    os.environ["OMP_NUM_THREADS"] = "1"
+    runners = {
+        tool: [Runner([*prefix, *WORKLOADS[workload]], folder) for _ in range(copies)]
+        for tool, prefix in prefixes.items()
+    }
+    for runner in chain(*runners.values()):
+        stack.callback(runner.kill)
+    for runner in chain(*runners.values()):
+        runner.await_warm_up()
+    return runners
+
+
+def take_turns(runners, rounds):
+    everyone = list(chain(*runners.values()))
+    for turn in range(rounds):
+        for runner in random.Random(turn).sample(everyone, len(everyone)):
+            runner.run_round()
 
 
 def report(workload, runners):
@@ -125,18 +128,16 @@ def main():
     parser.add_argument("--copies", type=int, default=3)
     parser.add_argument("--rounds", type=int, default=9)
     options = parser.parse_args()
-    os.environ["OMP_NUM_THREADS"] = "1"
     chosen = ["bare", *(options.tool or tools(""))]
     prefixes = {tool: tools(options.nsys)[tool] for tool in chosen}
     with tempfile.TemporaryDirectory() as folder:
         for workload in options.workload or WORKLOADS:
-            if workload == "launches":
-                subprocess.run(
-                    ["nvcc", "-O2", HERE / "recorder_launches.cu", "-o", f"{folder}/launches"], check=True
-                )
             # A copy of the GPU-bound step takes over 10 GB of the card.
             copies = 1 if workload == "gpu-bound" else options.copies
-            measure(workload, prefixes, copies, options.rounds, folder)
+            with ExitStack() as stack:
+                runners = start(stack, workload, prefixes, copies, folder)
+                take_turns(runners, options.rounds)
+                report(workload, runners)
 
 
 if __name__ == "__main__":

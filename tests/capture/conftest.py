@@ -30,7 +30,7 @@ def native(tmp_path_factory):
         return folder / output
 
     build("standin_driver.cc", "libcuda.so.1")
-    build("standin_cupti.cc", "libcupti.so.13")
+    build("standin_cupti.cc", "libcupti.so.13", "-l:libcuda.so.1")
     build.folder = folder
     return build
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import time
 from ctypes import c_int64, c_uint64
 
 _folder = os.environ["STANDIN_FOLDER"]
@@ -23,3 +24,22 @@ def launch(name, stream=7, ns=1000):
 
 def copy(stream, size, direction, source, target):
     cupti.standin_copy(stream, c_uint64(size), direction, source, target)
+
+
+def attached():
+    return bool(cupti.standin_attached() & 1)
+
+
+def tracing():
+    return bool(cupti.standin_tracing() & 1)
+
+
+def wait_until(check):
+    deadline = time.monotonic() + 60
+    while not check():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+
+
+def await_detach():
+    wait_until(lambda: not attached())

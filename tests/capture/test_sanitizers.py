@@ -33,3 +33,6 @@ def test_many_threads_are_all_recorded_with_no_finding(sanitizer, native, record
     assert run.names("kernel") == {f"kernel {thread}": STEPS for thread in range(THREADS)}
     assert [run.count(kind) for kind in ("range", "sync", "api")] == [n * THREADS * STEPS for n in (1, 1, 2)]
     assert run.warnings == ""
+
+    run = record([*launcher, str(target), "bursts", "4"], "--capture-range", "burst")
+    assert run.names("kernel")["counted"] == 3 * 4 * 100

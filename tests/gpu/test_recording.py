@@ -1,7 +1,6 @@
 """The recorder on a real GPU."""
 
 import importlib.util
-import shutil
 import signal
 import subprocess
 import sys
@@ -10,15 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from lanescope_capture import linux
-from recorder_support import RECORD, check_pipeline, eventually, read_saved, read_spool, running
+from gpu_support import PROGRAMS, build, framework, needs, needs_gpu, record
+from recorder_support import check_pipeline, eventually, read_saved, read_spool, running
 
-pytestmark = pytest.mark.skipif(not linux.has_gpu(), reason="there is no NVIDIA GPU")
-PROGRAMS = Path(__file__).parent / "programs"
-
-
-def needs(package):
-    return pytest.mark.skipif(not importlib.util.find_spec(package), reason=f"{package} is not installed")
+pytestmark = needs_gpu
 
 
 @pytest.fixture(autouse=True)
@@ -28,22 +22,7 @@ def in_own_folder(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def launches(tmp_path_factory):
-    """A C++ program with the CUDA runtime linked statically."""
-    if not shutil.which("nvcc"):
-        pytest.skip("there is no nvcc")
-    program = tmp_path_factory.mktemp("cuda") / "launches"
-    subprocess.run(["nvcc", "-O2", "-cudart=static", PROGRAMS / "launches.cu", "-o", program], check=True)
-    return str(program)
-
-
-def record(*command, options=(), status=0):
-    result = subprocess.run([*RECORD, *options, "--", *command], capture_output=True, text=True, timeout=300)
-    assert result.returncode == status, result.stderr
-    return read_saved("run.lanes")
-
-
-def framework(name, *launcher, options=()):
-    return record(sys.executable, *launcher, PROGRAMS / "frameworks.py", name, options=options)
+    return build("launches", tmp_path_factory.mktemp("cuda"))
 
 
 def counted_kernels(run):
@@ -175,23 +154,40 @@ def test_pausing_in_the_middle_of_calls_spoils_nothing(launches, apis, attempt):
         assert sum(call["start_ns"] > since_ns for call in run.events("api", "Launch")) == 1000
 
 
-def test_a_queue_of_long_kernels_is_not_taken_for_a_hang(launches):
+def test_a_long_kernel_keeps_its_time_and_so_does_the_work_behind_it(launches):
     run = record(launches, "1", "100", "slow")
-    assert (run.count("kernel", "spins"), run.warnings) == (12, "")
+    seconds = [kernel["duration_ns"] / 1e9 for kernel in run.events("kernel", "spins")]
+    assert (seconds, run.warnings) == (pytest.approx([12, 1], abs=0.01), "")
 
 
-def test_a_hung_job_shows_what_finished_and_what_did_not(launches):
-    with running("--", launches, "1", "100", "hang") as process:
-        process.stdout.readline()
+@pytest.mark.parametrize(("ending", "beside"), [("hang", 0), ("hang-beside", 3)])
+def test_a_hung_job_shows_what_finished_and_what_did_not(launches, ending, beside):
+    with running("--", launches, "1", "100", ending) as process:
+        for _ in range(2):
+            process.stdout.readline()
+        began = time.monotonic()
         eventually(lambda: read_spool("run.lanes").count("mark"), 20)
+        print(f"listed after {time.monotonic() - began:.2f} s")
+        eventually(lambda: read_spool("run.lanes").count("kernel") == 105 + beside, 20)
         live = read_spool("run.lanes")
         process.send_signal(signal.SIGTERM)
         assert process.wait() == 143
     for run in (live, read_saved("run.lanes")):
-        assert (run.names("kernel"), run.names("mark")) == (
-            {"counted()": 105},
-            {"Unfinished: spins(long long)": 1},
-        )
+        assert run.names("kernel") == {"counted()": 105 + beside}
+        assert run.names("mark") == {"Unfinished: spins(long long)": 1}
+
+
+def test_a_million_launches_beside_an_endless_kernel_are_all_kept(launches):
+    with running("--", launches, "1", "100", "hang-beside-many") as process:
+        for _ in range(3):
+            process.stdout.readline()
+        time.sleep(0.5)
+        process.send_signal(signal.SIGTERM)
+        process.wait()
+    run = read_saved("run.lanes")
+    unfinished = run.count("mark")
+    print(f"{unfinished} marked unfinished")
+    assert run.trace.counts["kernel"] + unfinished == 10**6 + 106 and unfinished < 1000
 
 
 def test_counter_lanes_come_from_nvml_and_from_allocations(launches):
@@ -199,6 +195,7 @@ def test_counter_lanes_come_from_nvml_and_from_allocations(launches):
     assert max(run.counter("Allocated memory")) == 64 << 20
     assert 10 < max(run.counter("Power")) < 2000 and 100 < max(run.counter("SM clock")) < 5000
     assert 0 < max(run.counter("Utilisation")) <= 100
+    assert max(run.counter("Memory in use")) > 64 << 20
 
 
 def test_ten_million_launches_from_eight_threads(launches):

@@ -1,11 +1,21 @@
 // The pretend GPU behind the stand-in CUPTI. Work starts as its call ends, and lasts exactly as long as asked.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
+struct StandinDriver {
+  std::atomic<bool> busy, capturing;
+  void (*on_version_call)();
+};
+extern StandinDriver standin_driver;
+// Ends the program where the real libraries would have harmed it.
+[[noreturn]] void standin_fail(const char* harm);
+
 extern "C" {
-// A negative duration is a kernel that never finishes.
+// A negative duration is a kernel that runs until `standin_finish`.
 void standin_launch(const char* name, uint32_t stream, int64_t duration_ns);
+void standin_finish();
 void standin_copy(uint32_t stream, uint64_t bytes, int direction, int source, int target);
 void standin_memset(uint32_t stream, uint64_t bytes);
 // A negative size frees.
@@ -17,4 +27,8 @@ void standin_synchronize_device();
 void standin_synchronize_event(uintptr_t event);
 void standin_get_device();
 void standin_profiler(bool start);
+void standin_capture(bool begin);
+void standin_add_context();
+bool standin_attached();
+bool standin_tracing();
 }

@@ -1,5 +1,6 @@
 // Stands in for libcupti, with the habits of the real one that the recorder depends on: a buffer for each
-// thread, which is kept while it holds unfinished work, and records that are dropped when there is no buffer.
+// thread, which is kept while it holds unfinished work; a thread's work that finishes in the order of its launch;
+// records that are dropped when there is no buffer; and a way out that forgets everything.
 #include <cupti_activity.h>
 #include <cupti_callbacks.h>
 #include <cupti_driver_cbid.h>
@@ -23,6 +24,7 @@
 namespace {
 
 constexpr size_t kStride = 256;
+constexpr uint32_t kUnfinishedBit = 1u << 31;
 constexpr uint32_t kLaunch = CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000,
                    kCopy = CUPTI_RUNTIME_TRACE_CBID_cudaMemcpyAsync_v3020,
                    kMemset = CUPTI_RUNTIME_TRACE_CBID_cudaMemsetAsync_v3020,
@@ -37,6 +39,12 @@ struct Buffer {
   bool unfinished = false;
 };
 
+// Work whose record is marked, since it or earlier work of its thread is still running.
+struct Queued {
+  uint8_t* record;
+  uint64_t start, end;
+};
+
 struct State {
   std::recursive_mutex mutex;
   CUpti_BuffersCallbackRequestFunc request = nullptr;
@@ -45,7 +53,10 @@ struct State {
   std::set<uint32_t> kinds, callbacks;
   std::set<std::string> names;
   std::map<pid_t, std::vector<Buffer>> buffers;
+  std::map<pid_t, std::vector<Queued>> queued;
   size_t dropped = 0;
+  int contexts = 1;
+  bool was_disabled = false;
   std::atomic<uint32_t> correlation{0};
 };
 State& state = *new State;
@@ -60,22 +71,49 @@ uint64_t now() {
 void deliver(const Buffer& buffer) { state.complete(nullptr, 0, buffer.memory, buffer.size, buffer.used); }
 
 template <typename Record>
-void emit(CUpti_ActivityKind kind, Record record, bool unfinished = false) {
+uint8_t* emit(CUpti_ActivityKind kind, Record record) {
   LOCK;
-  if (!state.kinds.count(kind)) return;
+  if (!state.kinds.count(kind)) return nullptr;
   std::vector<Buffer>& mine = state.buffers[gettid()];
   if (mine.empty() || mine.back().used + kStride > mine.back().size) {
     if (!mine.empty() && !mine.back().unfinished) deliver(mine.back()), mine.pop_back();
     Buffer fresh;
     size_t most;
     state.request(&fresh.memory, &fresh.size, &most);
-    if (!fresh.memory) return void(state.dropped++);
+    if (!fresh.memory) return state.dropped++, nullptr;
     mine.push_back(fresh);
   }
   record.kind = kind;
-  std::memcpy(mine.back().memory + mine.back().used, &record, sizeof record);
+  uint8_t* place = mine.back().memory + mine.back().used;
+  std::memcpy(place, &record, sizeof record);
   mine.back().used += kStride;
-  mine.back().unfinished |= unfinished;
+  return place;
+}
+
+void emit_kernel(CUpti_ActivityKernel10 kernel, bool running) {
+  LOCK;
+  std::vector<Queued>& queued = state.queued[gettid()];
+  if (running) standin_driver.busy = true;
+  if (!running && queued.empty()) return void(emit(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, kernel));
+  Queued work{nullptr, kernel.start, running ? 0 : kernel.end};
+  kernel.start = kernel.end = 0;
+  if (!(work.record = emit(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, kernel))) return;
+  *reinterpret_cast<uint32_t*>(work.record) |= kUnfinishedBit;
+  state.buffers[gettid()].back().unfinished = true;
+  queued.push_back(work);
+}
+
+// Running work gets this end, or no times at all.
+void fill_in_queued(uint64_t end) {
+  for (auto& [thread, queued] : state.queued) {
+    for (const Queued& work : queued) {
+      auto* kernel = reinterpret_cast<CUpti_ActivityKernel10*>(work.record);
+      if (work.end || end) kernel->start = work.start, kernel->end = work.end ? work.end : end;
+      kernel->kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL;
+    }
+    for (Buffer& buffer : state.buffers[thread]) buffer.unfinished = false;
+  }
+  state.queued.clear();
 }
 
 void call_back(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& data) {
@@ -107,7 +145,8 @@ uint32_t call(uint32_t runtime_id, uint32_t driver_id = 0, uintptr_t first = 0, 
 template <typename Record>
 Record work(uint32_t correlation, uint32_t stream, int64_t duration_ns) {
   Record record{};
-  if (duration_ns >= 0) record.start = now(), record.end = record.start + duration_ns;
+  record.start = now();
+  record.end = record.start + duration_ns;
   record.streamId = stream;
   record.correlationId = correlation;
   return record;
@@ -128,6 +167,8 @@ void emit_device() {
   emit(CUPTI_ACTIVITY_KIND_DEVICE, device);
 }
 
+const bool hooked = standin_driver.on_version_call = [] { call(0, DRIVER(cuDriverGetVersion)); };
+
 }  // namespace
 
 extern "C" {
@@ -140,7 +181,13 @@ void standin_launch(const char* name, uint32_t stream, int64_t duration_ns) {
   kernel.staticSharedMemory = 49152, kernel.dynamicSharedMemory = 100000;
   LOCK;
   kernel.name = state.names.insert(name).first->c_str();
-  emit(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, kernel, duration_ns < 0);
+  emit_kernel(kernel, duration_ns < 0);
+}
+
+void standin_finish() {
+  LOCK;
+  fill_in_queued(now());
+  standin_driver.busy = false;
 }
 
 void standin_copy(uint32_t stream, uint64_t bytes, int direction, int source, int target) {
@@ -149,7 +196,7 @@ void standin_copy(uint32_t stream, uint64_t bytes, int direction, int source, in
     return copy;
   };
   if (direction != CUPTI_ACTIVITY_MEMCPY_KIND_PTOP)
-    return emit(CUPTI_ACTIVITY_KIND_MEMCPY, fill(work<CUpti_ActivityMemcpy6>(call(kCopy), stream, 500)));
+    return void(emit(CUPTI_ACTIVITY_KIND_MEMCPY, fill(work<CUpti_ActivityMemcpy6>(call(kCopy), stream, 500))));
   auto copy = fill(work<CUpti_ActivityMemcpyPtoP4>(call(kCopy), stream, 500));
   copy.dstDeviceId = 1;
   emit(CUPTI_ACTIVITY_KIND_MEMCPY2, copy);
@@ -179,19 +226,66 @@ void standin_synchronize_event(uintptr_t event) { call(0, DRIVER(cuEventSynchron
 void standin_get_device() { call(kGetDevice); }
 void standin_profiler(bool start) { call(0, start ? DRIVER(cuProfilerStart) : DRIVER(cuProfilerStop)); }
 
-CUptiResult cuptiGetVersion(uint32_t* version) { return *version = 130000, CUPTI_SUCCESS; }
+void standin_capture(bool begin) {
+  if (!begin) standin_driver.capturing = false;
+  call(0, begin ? DRIVER(cuStreamBeginCapture_v2) : DRIVER(cuStreamEndCapture));
+  if (begin) standin_driver.capturing = true;
+}
+
+void standin_add_context() {
+  LOCK;
+  state.contexts++;
+}
+
+bool standin_attached() {
+  LOCK;
+  return state.subscriber;
+}
+
+bool standin_tracing() {
+  LOCK;
+  return state.kinds.count(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+}
+
+CUptiResult cuptiGetVersion(uint32_t* version) {
+  const char* chosen = std::getenv("STANDIN_CUPTI_VERSION");
+  return *version = chosen ? std::atoi(chosen) : 130000, CUPTI_SUCCESS;
+}
+
 CUptiResult cuptiGetResultString(CUptiResult, const char** text) { return *text = "STANDIN_ERROR", CUPTI_SUCCESS; }
 CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType) { return CUPTI_SUCCESS; }
 CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute, size_t*, void*) { return CUPTI_SUCCESS; }
-CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) { return set(state.kinds, kind, false); }
+
+CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  LOCK;
+  state.was_disabled = true;
+  return set(state.kinds, kind, false);
+}
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  LOCK;
+  if (state.was_disabled && kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) standin_fail("a thread's kernels were lost");
   set(state.kinds, kind, true);
   if (kind == CUPTI_ACTIVITY_KIND_DEVICE) emit_device();
   return CUPTI_SUCCESS;
 }
 
-CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) { return cuptiActivityEnable(kind); }
+CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) {
+  LOCK;
+  cuptiActivityEnable(kind);
+  for (int i = 0; kind == CUPTI_ACTIVITY_KIND_CONTEXT && i < state.contexts; i++) emit(kind, CUpti_ActivityContext{});
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult cuptiFinalize() {
+  LOCK;
+  if (standin_driver.busy) standin_fail("launches were blocked until a running kernel ended");
+  state.subscriber = nullptr;
+  state.kinds.clear(), state.callbacks.clear(), state.buffers.clear();
+  state.correlation = 0;
+  state.was_disabled = false;
+  return CUPTI_SUCCESS;
+}
 
 CUptiResult cuptiGetDeviceId(CUcontext, uint32_t* id) { return *id = 0, CUPTI_SUCCESS; }
 
@@ -209,7 +303,8 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
     if (domain == CUPTI_CB_DOMAIN_RUNTIME_API && known == id) return *name = text, CUPTI_SUCCESS;
 #define NAME(call) if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id == DRIVER(call)) return *name = #call, CUPTI_SUCCESS;
   NAME(cuLaunchKernel) NAME(cuEventRecord) NAME(cuStreamWaitEvent) NAME(cuStreamSynchronize) NAME(cuCtxSynchronize)
-  NAME(cuEventSynchronize) NAME(cuProfilerStart) NAME(cuProfilerStop)
+  NAME(cuEventSynchronize) NAME(cuProfilerStart) NAME(cuProfilerStop) NAME(cuDriverGetVersion)
+  NAME(cuStreamBeginCapture_v2) NAME(cuStreamEndCapture)
   return CUPTI_ERROR_INVALID_PARAMETER;
 }
 
@@ -242,10 +337,11 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
   LOCK;
+  if (flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) fill_in_queued(0);
   for (auto& [thread, buffers] : state.buffers) {
     std::vector<Buffer> kept;
     for (const Buffer& buffer : buffers)
-      if (buffer.unfinished && !(flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED)) kept.push_back(buffer);
+      if (buffer.unfinished) kept.push_back(buffer);
       else deliver(buffer);
     buffers = kept;
   }

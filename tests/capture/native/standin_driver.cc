@@ -1,17 +1,47 @@
-// Stands in for libcuda.so.1: it loads the injection library as the real driver does, and nothing more.
+// Stands in for libcuda.so.1: it loads the injection library as the real driver does, and has one context.
+#include <cuda.h>
 #include <dlfcn.h>
 
+#include <cstdio>
 #include <cstdlib>
 
-extern "C" int cuDriverGetVersion(int* version) {
-  const char* chosen = std::getenv("STANDIN_DRIVER_VERSION");
-  *version = chosen ? std::atoi(chosen) : 13000;
-  return 0;
+#include "standin.h"
+
+StandinDriver standin_driver;
+
+void standin_fail(const char* harm) {
+  std::fprintf(stderr, "stand-in: %s\n", harm);
+  std::abort();
 }
 
-extern "C" int cuInit(unsigned) {
+CUresult cuDriverGetVersion(int* version) {
+  const char* chosen = std::getenv("STANDIN_DRIVER_VERSION");
+  *version = chosen ? std::atoi(chosen) : 13000;
+  if (standin_driver.on_version_call) standin_driver.on_version_call();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuInit(unsigned) {
   const char* path = std::getenv("CUDA_INJECTION64_PATH");
   if (void* library = path ? dlopen(path, RTLD_NOW) : nullptr)
     reinterpret_cast<int (*)()>(dlsym(library, "InitializeInjection"))();
-  return 0;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetCount(int* count) { return *count = 1, CUDA_SUCCESS; }
+CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned*, int* active) { return *active = 1, CUDA_SUCCESS; }
+CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_SUCCESS; }
+CUresult cuCtxPushCurrent(CUcontext) { return CUDA_SUCCESS; }
+CUresult cuCtxPopCurrent(CUcontext*) { return CUDA_SUCCESS; }
+CUresult cuEventCreate(CUevent*, unsigned) { return CUDA_SUCCESS; }
+CUresult cuEventDestroy(CUevent) { return CUDA_SUCCESS; }
+CUresult cuEventQuery(CUevent) { return standin_driver.busy ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
+  return *context = reinterpret_cast<CUcontext>(&standin_driver), CUDA_SUCCESS;
+}
+
+CUresult cuCtxRecordEvent(CUcontext, CUevent) {
+  if (standin_driver.capturing) standin_fail("a graph capture was spoiled");
+  return CUDA_SUCCESS;
 }

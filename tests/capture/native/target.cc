@@ -1,8 +1,9 @@
-// A target for the stand-in. Usage: target tick | target storm THREADS STEPS | target nvtx
+// A target for the stand-in. Usage: target tick | target storm THREADS STEPS | target bursts THREADS | target nvtx
 #include <nvtx3/nvToolsExt.h>
 #include <nvtx3/nvToolsExtPayload.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <string>
 #include <thread>
 #include <vector>
@@ -37,6 +38,31 @@ void storm(int thread, int steps) {
   }
 }
 
+// Three ranges of 100 kernels from each thread, with CUPTI gone between them. The threads never stop calling.
+void bursts(int count) {
+  std::atomic<int> burst{0}, finished{0};
+  std::vector<std::thread> threads;
+  for (int thread = 0; thread < count; thread++) {
+    threads.emplace_back([&, thread] {
+      for (int done = 0; burst >= 0; usleep(200)) {
+        standin_launch("filler", 10 + thread, 100);
+        standin_synchronize(10 + thread);
+        if (burst <= done) continue;
+        for (int i = 0; i < 100; i++) standin_launch("counted", 10 + thread, 100);
+        done++, finished++;
+      }
+    });
+  }
+  while (burst < 3) {
+    nvtxRangePushA("burst");
+    for (burst++; finished < burst * count;) usleep(1000);
+    nvtxRangePop();
+    while (standin_attached()) usleep(1000);
+  }
+  burst = -1;
+  for (std::thread& thread : threads) thread.join();
+}
+
 void use_the_rest_of_nvtx() {
   nvtxNameOsThreadA(gettid(), "conductor");
   nvtxMarkW(L"wide \u00e9\U0001F600");
@@ -55,6 +81,7 @@ int main(int, char** argv) {
   nvtxInitialize(nullptr);
   cuInit(0);
   if (mode == "tick") tick();
+  if (mode == "bursts") bursts(std::stoi(argv[2]));
   if (mode == "nvtx") use_the_rest_of_nvtx();
   std::vector<std::thread> threads;
   for (int i = 0; mode == "storm" && i < std::stoi(argv[2]); i++) threads.emplace_back(storm, i, std::stoi(argv[3]));

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 
 import nvtx
 
@@ -76,6 +77,44 @@ def torch_nccl():
     with counted:
         for _ in range(100):
             distributed.all_reduce(x.add_(1))
+    distributed.destroy_process_group()
+
+
+def torch_bursts():
+    """Three steps that are alike, with training, a graph and a collective, and a long time between them."""
+    import torch
+    import torch.distributed as distributed
+
+    distributed.init_process_group("nccl", device_id=torch.device("cuda", 0))
+    model = torch.nn.TransformerEncoderLayer(256, 4, 512, batch_first=True).cuda()
+    optimizer, batch = torch.optim.AdamW(model.parameters()), torch.randn(8, 64, 256, device="cuda")
+    replays, graph, held = torch.zeros(1, device="cuda"), torch.cuda.CUDAGraph(), []
+    with torch.cuda.graph(graph):
+        replays.add_(1)
+
+    def step():
+        loss = model(batch).square().mean()
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        graph.replay()
+        distributed.all_reduce(batch)
+        assert loss.isfinite().item()
+
+    step()
+    steps = 1
+    for _ in range(3):
+        began = time.monotonic()
+        with counted:
+            print(f"the range opened in {time.monotonic() - began:.3f} s", flush=True)
+            held.append(torch.empty(1 << 28, device="cuda"))
+            step()
+        began, steps, slowest = time.monotonic(), steps + 1, 0
+        while (before := time.monotonic()) - began < 2:
+            step()
+            steps, slowest = steps + 1, max(slowest, time.monotonic() - before)
+        print(f"the slowest step after it took {slowest:.3f} s", flush=True)
+    assert replays.item() == steps
     distributed.destroy_process_group()
 
 

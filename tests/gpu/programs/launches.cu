@@ -14,8 +14,13 @@
 __global__ void counted() {}
 __global__ void profiled() {}
 __global__ void fails() { assert(false); }
-__global__ void spins(long long cycles) {
-  for (long long began = clock64(); clock64() - began < cycles;) {}
+__device__ long long now_ns() {
+  long long ns;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(ns));
+  return ns;
+}
+__global__ void spins(long long seconds) {
+  for (long long began = now_ns(); now_ns() - began < seconds * 1'000'000'000;) {}
 }
 
 void print_peak_memory() {
@@ -50,11 +55,13 @@ int main(int, char** argv) {
     cudaProfilerStop();
     counted<<<1, 1>>>();
   }
-  if (ending == "hang") {
+  if (ending.rfind("hang", 0) == 0) {
     for (int i = 0; i < 5; i++) counted<<<1, 1>>>();
-    spins<<<1, 1>>>(100'000'000'000);
+    spins<<<1, 1>>>(50);
+    if (ending == "hang-beside") launch(1, 3);
+    if (ending == "hang-beside-many") launch(1, 1'000'000), print_peak_memory();
   }
-  for (int i = 0; ending == "slow" && i < 12; i++) spins<<<1, 1>>>(2'000'000'000);
+  if (ending == "slow") spins<<<1, 1>>>(12), spins<<<1, 1>>>(1);
   void* memory;
   if (ending == "steps") cudaMalloc(&memory, 64 << 20);
   for (int step = 0; ending == "steps" && step < 1500; step++) {

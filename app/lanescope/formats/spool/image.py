@@ -16,6 +16,8 @@ from lanescope_capture import rows
 from lanescope_capture.rows import Ending, Type
 
 _NO_ROWS = np.empty(0, rows.ROW)
+_HELD = {*waits.TYPES, Type.MEMORY, Type.GATE, Type.SETTLED, Type.DETACHED, Type.STRAY_END}
+"""These make sense only once everything has been read."""
 
 
 class Image:
@@ -59,9 +61,9 @@ class Image:
 
     def finish(self) -> None:
         context = self._context
-        self.work.finish(self._calls)
+        self.work.finish(self._calls, self.held(Type.SETTLED))
         waits.add_waits(context, self.places, self._calls, self.held(*waits.TYPES))
-        counters.add_allocations(context, self.places, self.held(Type.MEMORY))
+        counters.add_allocations(context, self.places, self.held(Type.MEMORY), self.held(Type.DETACHED))
         left = self.ending in (Ending.EXIT, Ending.EXEC)
         end_ns = context.clock.latest(self._end if left else context.exit_of(self.pid))
         self.ranges.finish(end_ns or context.end_ns)
@@ -98,5 +100,5 @@ class Image:
                     self.ranges.close(found)
                 case Type.MARK:
                     self.ranges.add_marks(found)
-                case Type.WAIT | Type.EVENT_RECORD | Type.MEMORY | Type.GATE:
+                case _ if number in _HELD:
                     self._held[Type(number)].append(found)

@@ -81,6 +81,14 @@ class _Notices:
                 if entered or self._trace.event_count
                 else f"Nothing was recorded: the program has not reached the capture range {chosen}."
             )
+        for image in self._images:
+            strays = self._clock.times(image.held(Type.STRAY_END))
+            left = self._clock.times(image.held(Type.DETACHED))
+            if len(left) and len(strays := strays[strays > left.min()]):
+                yield (
+                    f"A capture range of {image.label} may be missing: cudaProfilerStop was called at "
+                    f"{self._at(int(strays[0]))}, and no cudaProfilerStart was seen."
+                )
         pauses = context.logged(Type.PAUSE)
         edges = [self._at(time) for time in self._clock.times(pauses).tolist()] + ["the end"]
         spans = [f"from {edges[at]} to {edges[at + 1]}" for at in np.flatnonzero(pauses["where"]).tolist()]

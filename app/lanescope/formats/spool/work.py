@@ -46,11 +46,12 @@ class Work:
             key=self._places.keys(found),
         )
 
-    def finish(self, calls: Calls) -> None:
+    def finish(self, calls: Calls, settled: np.ndarray) -> None:
         """Work with no known times becomes a mark on its stream, at the end of the call that launched it."""
-        if not self._unfinished:
+        found, builder = np.concatenate([np.empty(0, rows.ROW), *self._unfinished]), self._context.builder
+        found = rows.take(found, ~np.isin(found["start"], settled["start"]))
+        if not len(found):
             return
-        found, builder = np.concatenate(self._unfinished), self._context.builder
         found = rows.take(found, np.argsort(found["correlation"], kind="stable"))
         _, times = calls.find(found["correlation"])
         times = np.where(times > 0, times, self._context.end_ns)

@@ -1,0 +1,26 @@
+// The few driver functions that the recorder calls itself.
+#pragma once
+
+#include <cuda.h>
+
+namespace lanescope {
+
+// cuda.h renames some of these to their current version, as cuEventDestroy to cuEventDestroy_v2.
+#define LANESCOPE_DRIVER_FUNCTIONS(X)                                                                        \
+  X(cuDriverGetVersion) X(cuDeviceGetCount) X(cuDevicePrimaryCtxGetState) X(cuDevicePrimaryCtxRetain)        \
+  X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuCtxRecordEvent) X(cuEventCreate)   \
+  X(cuEventQuery) X(cuEventDestroy)
+
+struct Driver {
+#define X(name) decltype(&::name) name;
+  LANESCOPE_DRIVER_FUNCTIONS(X)
+#undef X
+
+  // Returns whether the driver has them all.
+  bool bind();
+  // As 13000 for CUDA 13.0; 0 when unknown.
+  int version() const;
+};
+extern Driver driver;
+
+}  // namespace lanescope

@@ -1,0 +1,150 @@
+"""CUPTI leaves a program that is not being recorded, but only when that cannot harm it.
+
+The stand-in ends the program where the real libraries would have deadlocked it or spoiled a graph.
+"""
+
+import math
+import textwrap
+
+import pytest
+
+BURST = """
+    import ctypes
+    def burst(name):
+        with nvtx.annotate("burst"):
+            gpu.launch(name)
+    def allocate(size):
+        gpu.cupti.standin_allocate(ctypes.c_int64(size))
+    gpu.start()
+"""
+SEVERAL_TRIES_S = 1.5
+
+
+@pytest.fixture
+def bursts(record):
+    def run(code, *options):
+        return record(textwrap.dedent(BURST) + textwrap.dedent(code), "--capture-range", "burst", *options)
+
+    return run
+
+
+@pytest.mark.parametrize("apis", ["chosen", "all", "none"])
+def test_cupti_is_attached_only_around_what_is_recorded(bursts, apis):
+    run = bursts(
+        """
+        assert not gpu.attached()
+        for name in "abc":
+            gpu.launch("detached"); burst(name); gpu.launch("still attached")
+            gpu.await_detach()
+        """,
+        *("--apis", apis),
+    )
+    assert [kernel["name"] for kernel in run.events("kernel")] == ["a", "b", "c"]
+    assert [lane.label for lane in run.lanes("gpu")] == ["GPU 0: Stand-in GPU"]
+    assert run.warnings == "Only the capture range burst was recorded."
+
+
+def test_work_keeps_its_own_call_though_cupti_counts_from_one_again(bursts):
+    run = bursts("for name in 'abc': burst(name); gpu.await_detach()")
+    assert [kernel["launched_by"] for kernel in run.events("kernel")] == [
+        it["id"] for it in run.events("api")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("obstacle", "removal"),
+    [
+        ("burst('a'); gpu.launch('persistent', ns=-1)", "gpu.cupti.standin_finish()"),
+        ("gpu.launch('never traced', ns=-1); burst('a')", "gpu.cupti.standin_finish()"),
+        ("burst('a'); gpu.cupti.standin_capture(True)", "gpu.cupti.standin_capture(False)"),
+    ],
+)
+def test_cupti_stays_until_it_is_safe_to_leave(bursts, obstacle, removal):
+    run = bursts(f"""
+        {obstacle}
+        time.sleep({SEVERAL_TRIES_S})
+        assert gpu.attached()
+        {removal}
+        gpu.await_detach()
+    """)
+    assert (run.names("kernel"), run.count("mark")) == ({"a": 1}, 0)
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "code"),
+    [
+        ("STANDIN_CUPTI_VERSION", "23", ""),
+        ("UNUSED", "", "gpu.cupti.standin_add_context()"),
+    ],
+    ids=["an old CUPTI", "a context that cannot be asked"],
+)
+def test_where_cupti_cannot_leave_a_pause_still_leaves_work_out(bursts, monkeypatch, variable, value, code):
+    monkeypatch.setenv(variable, value)
+    run = bursts(f"""
+        {code}
+        burst("a"); gpu.launch("between")
+        time.sleep({SEVERAL_TRIES_S})
+        assert gpu.attached()
+        burst("b")
+    """)
+    assert run.names("kernel") == {"a": 1, "b": 1}
+
+
+def test_work_that_outlasts_its_range_keeps_its_time(bursts):
+    run = bursts("""
+        with nvtx.annotate("burst"):
+            gpu.launch("long", ns=-1)
+        gpu.launch("behind it")
+        time.sleep(0.9)
+        gpu.cupti.standin_finish()
+    """)
+    (kernel,) = run.events(["kernel", "mark"])
+    assert (kernel["name"], kernel["duration_ns"] >= 900_000_000) == ("long", True)
+
+
+def test_cupti_leaves_when_the_duration_is_over(record):
+    run = record("gpu.start(); gpu.launch('k'); gpu.await_detach()", "--duration", "2s")
+    assert run.names("kernel") == {"k": 1}
+
+
+def test_cuda_profiler_start_is_heard_after_a_detach(record):
+    run = record(
+        """
+        import ctypes
+        gpu.start()
+        gpu.cupti.standin_allocate(ctypes.c_int64(1000))
+        for name in "ab":
+            gpu.launch("between")
+            gpu.cupti.standin_profiler(True); gpu.launch(name); gpu.cupti.standin_profiler(False)
+            gpu.wait_until(lambda: not gpu.tracing())
+            time.sleep(0.3)
+        gpu.cupti.standin_profiler(False)
+        """,
+        *("--capture-range", "cudaProfilerApi"),
+    )
+    assert (run.names("kernel"), run.counter("Allocated memory")[0]) == ({"a": 1, "b": 1}, 1000)
+    assert "may be missing: cudaProfilerStop was called at" in run.warnings
+
+
+def test_memory_is_a_change_after_cupti_has_been_away(bursts):
+    run = bursts("""
+        for sizes in ((500, -1000), (30,)):
+            allocate(1000)
+            with nvtx.annotate("burst"):
+                gpu.launch("k")
+                list(map(allocate, sizes))
+            gpu.await_detach()
+        time.sleep(0.2)
+    """)
+    changes = [None if math.isnan(value) else value for value in run.counter("Change in allocated memory")]
+    assert changes == [500, -500, None, 30, None]
+    assert "Allocated memory" not in [lane.name for lane in run.lanes("counter")]
+
+
+def test_a_profiler_that_came_while_cupti_was_detached_is_named(bursts):
+    run = bursts("""
+        callback = ctypes.CFUNCTYPE(None)(lambda: None)
+        assert gpu.cupti.cuptiSubscribe(ctypes.byref(ctypes.c_void_p()), callback, None) == 0
+        burst("a")
+    """)
+    assert run.count("kernel") == 0 and "another profiler" in run.warnings

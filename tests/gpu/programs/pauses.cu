@@ -1,0 +1,135 @@
+// Usage: pauses CASE NUMBER. Each case has NVTX ranges `burst`, for --capture-range, and fails if its own result is wrong.
+#include <nvtx3/nvToolsExt.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <thread>
+#include <vector>
+
+#define CHECK(call) \
+  if (int error = (call)) fprintf(stderr, "line %d: error %d\n", __LINE__, error), _exit(3)
+
+constexpr int kThreads = 4, kDetachMs = 1300;
+__device__ unsigned total, released;
+__global__ void counted() { atomicAdd(&total, 1); }
+__global__ void filler() { atomicAdd(&total, 1); }
+__global__ void persistent() { while (!*(volatile unsigned*)&released) {} }
+__global__ void slow() { for (long long began = clock64(); clock64() - began < 2'000'000;) {} }
+
+std::atomic<unsigned> expected;
+
+void sleep_ms(int ms) { usleep(1000 * ms); }
+
+cudaStream_t new_stream() {
+  cudaStream_t stream;
+  CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  return stream;
+}
+
+void launch(void (*kernel)(), cudaStream_t stream, int count = 1) {
+  for (int i = 0; i < count; i++) kernel<<<1, 1, 0, stream>>>();
+  expected += count;
+}
+
+cudaGraphExec_t end_capture(cudaStream_t stream) {
+  cudaGraph_t graph;
+  cudaGraphExec_t ready;
+  CHECK(cudaStreamEndCapture(stream, &graph));
+  CHECK(cudaGraphInstantiate(&ready, graph, 0));
+  return ready;
+}
+
+// The allocation gives the capture a memory lane, whose gaps show when CUPTI was away.
+template <typename Body>
+void burst(Body body) {
+  nvtxRangePushA("burst");
+  void* memory;
+  CHECK(cudaMalloc(&memory, 1 << 20));
+  body();
+  nvtxRangePop();
+}
+
+// Threads that never stop calling. In each burst, each launches 100 kernels and a graph of 10.
+void busy_threads(int bursts, int gap_ms) {
+  std::atomic<int> begun{0}, finished{0}, ready{0};
+  std::vector<std::thread> threads;
+  for (int i = 0; i < kThreads; i++) {
+    threads.emplace_back([&] {
+      cudaStream_t stream = new_stream();
+      CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+      for (int node = 0; node < 10; node++) counted<<<1, 1, 0, stream>>>();
+      cudaGraphExec_t graph = end_capture(stream);
+      ready++;
+      for (int done = 0; begun >= 0;) {
+        unsigned copy;
+        launch(filler, stream, 30);
+        CHECK(cudaMemcpyFromSymbolAsync(&copy, total, sizeof copy, 0, cudaMemcpyDefault, stream));
+        if (begun <= done) continue;
+        launch(counted, stream, 100);
+        CHECK(cudaGraphLaunch(graph, stream));
+        expected += 10, done++, finished++;
+      }
+    });
+  }
+  while (ready < kThreads) sleep_ms(1);
+  for (; begun < bursts; sleep_ms(gap_ms)) burst([&] { for (begun++; finished < begun * kThreads;) sleep_ms(1); });
+  begun = -1;
+  for (std::thread& thread : threads) thread.join();
+}
+
+// A kernel that ends only after later calls of its host. Detaching beside it would be a deadlock.
+void beside_a_persistent_kernel(bool traced) {
+  cudaStream_t own = new_stream(), stream = new_stream();
+  unsigned* one;
+  CHECK(cudaMallocHost(&one, sizeof *one));
+  *one = 1;
+  // Loading a kernel waits for the GPU.
+  launch(counted, stream), launch(filler, stream);
+  CHECK(cudaDeviceSynchronize());
+  if (!traced) persistent<<<1, 1, 0, own>>>();
+  burst([&] {
+    launch(counted, stream, 100);
+    if (traced) persistent<<<1, 1, 0, own>>>();
+  });
+  for (int ms = 0; ms < kDetachMs; ms++) launch(filler, stream), sleep_ms(1);
+  CHECK(cudaMemcpyToSymbolAsync(released, one, sizeof *one, 0, cudaMemcpyDefault, stream));
+  sleep_ms(3 * kDetachMs);
+}
+
+void during_a_capture(bool begins_unseen) {
+  cudaStream_t stream = new_stream(), other = new_stream();
+  launch(counted, other);
+  if (begins_unseen) CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
+  burst([&] { launch(counted, other, 100); });
+  if (!begins_unseen) CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  for (int ms = 0; ms < kDetachMs; ms += 50, sleep_ms(50))
+    if (begins_unseen || !ms) launch(filler, stream);
+  CHECK(cudaGraphLaunch(end_capture(stream), stream));
+  sleep_ms(kDetachMs);
+}
+
+// The GPU is never idle by itself: about a second of work is always queued.
+void with_a_full_queue() {
+  cudaStream_t stream = new_stream();
+  burst([&] { launch(counted, stream, 100); });
+  for (int i = 0; i < 3500; i++) slow<<<1, 1, 0, stream>>>();
+}
+
+int main(int, char** argv) {
+  std::string name = argv[1];
+  int number = atoi(argv[2]);
+  CHECK(cudaSetDevice(0));
+  if (name == "long-gaps") busy_threads(number, kDetachMs);
+  if (name == "short-gaps") busy_threads(number, 3);
+  if (name == "exit-after-ms") busy_threads(1, number);
+  if (name == "persistent") beside_a_persistent_kernel(number);
+  if (name == "capture") during_a_capture(number);
+  if (name == "full-queue") with_a_full_queue();
+  unsigned found;
+  CHECK(cudaDeviceSynchronize());
+  CHECK(cudaMemcpyFromSymbol(&found, total, sizeof found));
+  CHECK(found != expected);
+}

@@ -1,0 +1,118 @@
+"""Attaching and detaching CUPTI on a real GPU, while the program works."""
+
+import math
+import signal
+import time
+
+import pytest
+
+from gpu_support import build, framework, needs, needs_gpu, record
+from recorder_support import read_saved, running
+
+pytestmark = needs_gpu
+EACH_BURST = 4 * 110
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def pauses(tmp_path_factory):
+    return build("pauses", tmp_path_factory.mktemp("cuda"))
+
+
+def bursts(program, case, number, *options):
+    return record(program, case, str(number), options=["--capture-range", "burst", *options], seconds=40)
+
+
+def detachments(run):
+    return sum(map(math.isnan, run.counter("Change in allocated memory")))
+
+
+def check_own_calls(run):
+    """Each `counted` kernel has a launch, inside a burst, that it shares only with the rest of its graph."""
+    calls, ranges = {it["id"]: it for it in run.events("api", "Launch")}, run.events("range")
+    launches = [calls[kernel["launched_by"]] for kernel in run.events("kernel", "counted")]
+    direct = [call["id"] for call in launches if "Graph" not in call["name"]]
+    assert len(set(direct)) == len(direct) == len(launches) * 10 // 11
+    assert all(any(it["start_ns"] < call["start_ns"] < it["end_ns"] for it in ranges) for call in launches)
+
+
+@pytest.mark.parametrize("apis", ["chosen", "all", "none"])
+@pytest.mark.parametrize(("case", "count", "detached"), [("long-gaps", 4, 4), ("short-gaps", 50, 0)])
+def test_busy_threads_lose_nothing_to_pauses(pauses, case, count, detached, apis):
+    run = bursts(pauses, case, count, "--apis", apis)
+    assert (run.count("kernel", "counted"), detachments(run)) == (count * EACH_BURST, detached)
+    assert run.warnings == "Only the capture range burst was recorded."
+    if apis != "none":
+        check_own_calls(run)
+
+
+@pytest.mark.parametrize("case", ["persistent", "capture"])
+@pytest.mark.parametrize("variant", [0, 1])
+def test_cupti_waits_for_what_detaching_would_harm(pauses, case, variant):
+    run = bursts(pauses, case, variant)
+    assert (run.count("kernel", "counted"), run.count("mark"), detachments(run)) == (100, 0, 1)
+
+
+def test_cupti_leaves_a_gpu_that_is_never_idle(pauses):
+    run = bursts(pauses, "full-queue", 0)
+    assert (run.names("kernel"), detachments(run)) == ({"counted()": 100}, 1)
+
+
+@pytest.mark.parametrize("ms", range(500, 620, 20))
+def test_the_program_may_end_just_as_cupti_leaves(pauses, ms):
+    assert bursts(pauses, "exit-after-ms", ms).count("kernel", "counted") == EACH_BURST
+
+
+def test_signals_pause_threads_in_the_middle_of_calls(pauses):
+    with running("--", pauses, "long-gaps", "4") as process:
+        time.sleep(2)
+        for paused_s in (0.05, 1, 0.05):
+            process.send_signal(signal.SIGUSR1)
+            time.sleep(paused_s)
+            process.send_signal(signal.SIGUSR2)
+            time.sleep(0.1)
+        assert process.wait() == 0
+    run = read_saved("run.lanes")
+    last = run.events("range")[-1]
+    assert sum(it["start_ns"] > last["start_ns"] for it in run.events("kernel", "counted")) == EACH_BURST
+    assert math.isnan(run.counter("Allocated memory")[-1])
+
+
+def test_the_program_runs_on_after_the_duration(pauses):
+    run = record(pauses, "long-gaps", "4", options=["--duration", "2s"])
+    assert run.count("kernel", "filler") > 1000
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param("cupy_adds", marks=needs("cupy")),
+        pytest.param("torch_graph", marks=needs("torch")),
+        pytest.param("jax_jit", marks=needs("jax")),
+        pytest.param("triton_kernel", marks=needs("triton")),
+    ],
+)
+def test_each_framework_is_recorded_from_the_middle(name):
+    assert framework(name, options=["--capture-range", "counted"]).count("kernel") == 100
+
+
+@needs("torch")
+def test_training_gives_the_same_steps_each_time_that_cupti_comes_back():
+    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    run = framework("torch_bursts", *launcher, options=["--capture-range", "counted"])
+    calls = {call["id"]: call["start_ns"] for call in run.events("api")}
+    steps = [
+        sorted(
+            it["name"]
+            for it in run.events("kernel")
+            if step["start_ns"] < calls[it["launched_by"]] < step["end_ns"]
+        )
+        for step in run.events("range", "counted")
+    ]
+    assert len(steps[0]) > 100 and steps == [steps[0]] * 3
+    (memory,) = (lane for lane in run.lanes("counter") if lane.name.startswith("Change in allocated"))
+    assert sum(map(math.isnan, run.counter(memory.name))) == 3
