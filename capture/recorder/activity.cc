@@ -97,13 +97,8 @@ void Activity::settle(int64_t ticket) {
   if (!closed_) out_.gpu.append(make_row(Type::Settled, ticket));
 }
 
-void Activity::attached(bool from_start) {
-  late_attachments_ += !from_start;
-  std::fill(std::begin(bytes_in_use_), std::end(bytes_in_use_), 0);
-}
-
-void Activity::detached() {
-  if (!closed_) out_.gpu.append(make_row(Type::Detached, os::wall_ns()));
+void Activity::restarted(int64_t began_ns) {
+  out_.gpu.append(make_row(Type::Restart, began_ns, os::wall_ns()));
   edges = {};
 }
 
@@ -132,7 +127,6 @@ void Activity::write_memory(const Memory& memory) {
   int64_t change = frees ? -memory.bytes : memory.bytes;
   Row row = make_row(Type::Memory, memory.timestamp);
   row.device = memory.deviceId;
-  row.where = late_attachments_;
   row.set_wide(0, change);
   row.set_wide(1, bytes_in_use_[row.device] += change);
   out_.gpu.append(row);

@@ -23,9 +23,8 @@ class Activity {
   int64_t list_unfinished(const CUpti_Activity& work);
   void settle(int64_t ticket);
 
-  // CUPTI comes in now. Unless it was there from the start, earlier allocations are not known.
-  void attached(bool from_start);
-  void detached();
+  // CUPTI was away from `began_ns` until now, and counts its calls from 1 again.
+  void restarted(int64_t began_ns);
   // Writes nothing from now on.
   void close() { closed_ = true; }
 
@@ -41,7 +40,6 @@ class Activity {
 
   Spool& out_;
   bool closed_ = false;
-  uint32_t late_attachments_ = 0;
   int64_t last_ticket_ = 0, bytes_in_use_[256] = {};
   std::bitset<256> devices_named_;
 };

@@ -25,27 +25,32 @@ std::atomic<int> messages;
 thread_local bool ignored;
 uint32_t own_latest_id;
 
+// This waits for the collector, so CUPTI has to stay meanwhile.
 void on_profiler_call(bool starts) {
+  CuptiInUse use;
+  if (!use) return;
   if (profiler_started.exchange(starts) != starts) starts ? capture_range::enter() : capture_range::leave();
   else if (!starts) capture_range::note_stray_end();
 }
 
 void on_call(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& call) {
   if (ignored) return void(own_latest_id = call.correlationId);
+  bool entering = call.callbackSite == CUPTI_API_ENTER;
   bool triggers = control().trigger == Trigger::CudaProfiler && domain == CUPTI_CB_DOMAIN_DRIVER_API &&
                   (id == DRIVER(cuProfilerStart) || id == DRIVER(cuProfilerStop));
   if (triggers) {
-    if (call.callbackSite == CUPTI_API_ENTER) on_profiler_call(id == DRIVER(cuProfilerStart));
+    if (entering) on_profiler_call(id == DRIVER(cuProfilerStart));
     return;
   }
-  hold::pass(domain, id, call);
+  if (entering) hold::enter(domain, id);
   calls::note(domain, id, call);
+  if (!entering) hold::leave(domain, id, call);
 }
 
 void on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API)
     return on_call(domain, id, *static_cast<const CUpti_CallbackData*>(data));
-  if (domain == CUPTI_CB_DOMAIN_RESOURCE) return hold::note_graph_node();
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) return hold::note_new_resource();
   Spool* out = spool();
   if (domain == CUPTI_CB_DOMAIN_STATE && out && out->process == cupti.owner && messages++ < 4) {
     auto& said = static_cast<const CUpti_StateData*>(data)->notification;
@@ -59,12 +64,12 @@ void on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const 
 bool subscribe(Spool& out) {
   if (!succeeded(out, cupti.Subscribe(&subscriber, on_callback, nullptr))) return false;
   watching = false;
+  hold::subscribe(subscriber);
   if (control().trigger == Trigger::CudaProfiler)
     for (uint32_t id : {DRIVER(cuProfilerStart), DRIVER(cuProfilerStop)})
       cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
   cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
   cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, DRIVER(cuDriverGetVersion));
-  hold::subscribe(subscriber);
   return true;
 }
 

@@ -31,17 +31,13 @@ void ask() {
     os::wait(answered, seen, kTick);
 }
 
-// Without CUPTI we would not see cudaProfilerStart.
-bool must_listen() { return control().trigger == Trigger::CudaProfiler && !control().stopped; }
-
 class Collector {
  public:
   explicit Collector(Spool& out) : out_(out), flusher_(out) {}
 
   bool start() {
-    bool recording = control().recording();
-    if ((recording || must_listen() || !cupti.can_detach) && !attach(true)) return false;
-    return follow(recording);
+    if (!tracing::attach(out_)) return false;
+    return follow(control().recording()) || (give_up(), false);
   }
 
   void run() {
@@ -59,17 +55,16 @@ class Collector {
 
   void give_up() {
     calls::follow(false);
-    if (stage_ != Stage::Detached) tracing::end(), callbacks::unsubscribe();
+    tracing::end();
+    callbacks::unsubscribe();
   }
 
  private:
-  enum class Stage { Detached, Attached, Tracing };
-
   bool step() {
     if (handing_over || (control().stopped && !closed_)) close();
     if (closed_) return linger();
     if (Ending how = ending; how != Ending::None) {
-      if (stage_ != Stage::Detached) flusher_.force();
+      flusher_.force();
       out_.end(how);
       ended_ = true;
       return how == Ending::Exec;
@@ -77,38 +72,33 @@ class Collector {
     if (ended_) out_.end(Ending::None);
     ended_ = false;
     if (!follow(control().recording())) return give_up(), out_.end(Ending::Stopped), false;
-    int64_t now = os::steady_ns();
-    if (now - flushed_ns_ < Flusher::kEvery) return flusher_.drain(), true;
-    flushed_ns_ = now;
+    if (!is_due()) return flusher_.drain(), true;
     flusher_.keep_up();
-    if (stage_ == Stage::Tracing && !flusher_.still_ours()) {
+    if (tracing_ && !flusher_.still_ours()) {
       out_.problem(Problem::TakenOver, 0, {});
       out_.end(Ending::Stopped);
       return false;
     }
-    if (!recording_ && stage_ == Stage::Tracing) leave_in_time();
+    if (tracing_ && !recording_) leave_in_time();
     return true;
   }
 
-  bool attach(bool from_start) {
-    flusher_.activity.attached(from_start);
-    if (!tracing::attach(out_, from_start)) return false;
-    stage_ = Stage::Attached;
+  bool is_due() {
+    int64_t now = os::steady_ns();
+    if (now - flushed_ns_ < Flusher::kEvery) return false;
+    flushed_ns_ = now;
     return true;
   }
 
   bool follow(bool recording) {
     if (recording == recording_) return true;
     recording_ = recording;
-    if (stage_ != Stage::Tracing) {
-      if ((stage_ == Stage::Detached && !attach(false)) || !tracing::begin(out_)) return false;
-      stage_ = Stage::Tracing;
-      return true;
-    }
+    if (!tracing_) return tracing_ = tracing::begin(out_);
     // Calls are followed first and left last, so that work at the edge of a pause has its call.
     if (recording) calls::follow(true);
     flusher_.activity.edges.add(callbacks::next_id(), os::wall_ns());
     calls::follow(recording);
+    if (!recording && cupti.can_detach) callbacks::watch_calls();
     paused_ns_ = os::steady_ns();
     leave_after_ns_ = kLeaveAfter;
     return true;
@@ -116,25 +106,26 @@ class Collector {
 
   void leave_in_time() {
     if (!cupti.can_detach || os::steady_ns() - paused_ns_ < leave_after_ns_) return;
-    callbacks::watch_calls();
     auto still_wanted = [] { return !done && !handing_over && ending == Ending::None && !control().recording(); };
-    auto after = [this] {
-      stage_ = Stage::Detached;
-      if (must_listen() && !attach(false)) out_.end(Ending::Stopped), done = true;
-    };
     // A try that fails has held the program up, so they become ever rarer.
-    if (try_to_leave(flusher_, still_wanted, after) == Leaving::GpuBusy) leave_after_ns_ = 2 * (os::steady_ns() - paused_ns_);
+    if (try_to_leave(flusher_, still_wanted, [this](int64_t left_ns) { come_back(left_ns); }) == Leaving::Failed)
+      leave_after_ns_ = 2 * (os::steady_ns() - paused_ns_);
+  }
+
+  void come_back(int64_t left_ns) {
+    tracing_ = false;
+    if (closed_) return void(done = true);
+    if (tracing::attach(out_)) flusher_.activity.restarted(left_ns);
+    else out_.end(Ending::Stopped), done = true;
   }
 
   void close() {
     if (std::exchange(closed_, true)) return;
-    if (stage_ != Stage::Detached) {
-      follow(false);
-      tracing::end();
-      // Give work that is already queued a moment to finish.
-      for (int tries = 0; flusher_.flush() && tries < 50; tries++) os::sleep_ns(kTick);
-      flusher_.force();
-    }
+    follow(false);
+    tracing::end();
+    // Give work that is already queued a moment to finish.
+    for (int tries = 0; flusher_.flush() && tries < 50; tries++) os::sleep_ns(kTick);
+    flusher_.force();
     flusher_.close();
     if (handing_over) out_.problem(Problem::TakenOver, 0, {});
     out_.end(Ending::Stopped);
@@ -142,16 +133,14 @@ class Collector {
 
   // The recording is over and the program runs on. All that is left is to get out of its way.
   bool linger() {
-    if (stage_ == Stage::Detached) return false;
-    if (handing_over || !cupti.can_detach || ending == Ending::Exit) return give_up(), false;
-    if (ending == Ending::None) leave_in_time();
+    if (handing_over || !tracing_ || !cupti.can_detach || ending == Ending::Exit) return give_up(), false;
+    if (ending == Ending::None && is_due()) leave_in_time();
     return true;
   }
 
   Spool& out_;
   Flusher flusher_;
-  Stage stage_ = Stage::Detached;
-  bool recording_ = false, ended_ = false, closed_ = false;
+  bool tracing_ = false, recording_ = false, ended_ = false, closed_ = false;
   int64_t flushed_ns_ = 0, paused_ns_ = os::steady_ns(), leave_after_ns_ = kLeaveAfter;
 };
 
@@ -166,8 +155,8 @@ bool start(Spool& out) {
     out.status.progressed(os::wall_ns());
     if (os::start_thread([](void* it) { static_cast<Collector*>(it)->run(); }, collector)) return true;
     done = true;
+    collector->give_up();
   }
-  collector->give_up();
   delete collector;
   return false;
 }

@@ -23,7 +23,7 @@ constexpr int kOldestMajor = 12, kNewestMajor = 13;
 constexpr int kDetachingDriver = 12060, kDetachingCupti = 24;
 
 std::atomic<uint32_t> users;
-std::atomic<bool> finalizing;
+std::atomic<bool> detaching;
 
 int major_of(const std::string& path) {
   size_t at = path.rfind(".so.");
@@ -110,22 +110,24 @@ bool succeeded(Spool& out, CUptiResult result) {
 
 CuptiInUse::CuptiInUse() {
   users++;
-  allowed = !finalizing;
+  allowed = !detaching;
 }
 
 CuptiInUse::~CuptiInUse() { users--; }
 
-void finalize_cupti() {
-  finalizing = true;
-  while (users) os::sleep_ns(50'000);
-  cupti.Finalize();
-  finalizing = false;
+bool if_cupti_is_unused(void (*detach)()) {
+  detaching = true;
+  bool unused = !users;
+  if (unused) detach();
+  detaching = false;
+  return unused;
 }
 
 uint32_t stream_id(CUcontext context, CUstream stream, bool per_thread) {
   for (int tries = 0; cupti.owner == os::process_id() && tries < 250; tries++, os::sleep_ns(os::kMillisecond)) {
     uint32_t id = 0;
-    if (CuptiInUse use; use) return cupti.GetStreamIdEx(context, stream, per_thread, &id) == CUPTI_SUCCESS ? id : 0;
+    if (CuptiInUse use; use)
+      return !control().stopped && cupti.GetStreamIdEx(context, stream, per_thread, &id) == CUPTI_SUCCESS ? id : 0;
   }
   return 0;
 }

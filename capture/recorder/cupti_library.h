@@ -34,14 +34,15 @@ extern Cupti cupti;
 bool load_cupti(Spool& out);
 // Tells the spool when `result` is a failure.
 bool succeeded(Spool& out, CUptiResult result);
-// The target's threads hold one of these around their calls to CUPTI. It is false while CUPTI is detaching.
+// The target's threads hold one of these while they need CUPTI to stay. It is false while CUPTI is detaching.
 struct CuptiInUse {
   CuptiInUse();
   ~CuptiInUse();
   explicit operator bool() const { return allowed; }
   bool allowed;
 };
-void finalize_cupti();
+// Returns false, and does nothing, while there is one.
+bool if_cupti_is_unused(void (*detach)());
 // The number that activity records give this stream, or 0.
 uint32_t stream_id(CUcontext context, CUstream stream, bool per_thread);
 

@@ -86,7 +86,6 @@ bool Flusher::still_ours() {
 
 void Flusher::detached() {
   backlog_.forget();
-  activity.detached();
   outlook_ = {};
   active_ = false;
 }

@@ -7,67 +7,122 @@
 namespace lanescope::hold {
 namespace {
 
-constexpr int64_t kLongest = 5 * os::kSecond, kQuietAfterGraphNode = 400 * os::kMillisecond;
+constexpr int64_t kLongest = 5 * os::kSecond, kQuietAfterResource = 400 * os::kMillisecond;
 
-enum class Effect : uint8_t { None, BeginsCapture, EndsCapture, ChangesContext };
+enum class Effect : uint8_t { None, Watched, BeginsCapture, EndsCapture, ChangesContext };
 std::atomic<Effect> effects[kCallIds];
-std::atomic<uint32_t> holding, under_way;
-std::atomic<int64_t> graph_node_ns;
-int64_t began_ns;
+std::atomic<uint32_t> holding, waiting, delicate, attachment, threads;
+std::atomic<int64_t> resource_ns;
 std::atomic<CUcontext> held_contexts[64];
+int64_t began_ns;
+
+// One for each thread, up to this many, so that threads do not fight over a cache line.
+struct alignas(64) Tally {
+  std::atomic<uint64_t> count;  // calls begun, times kBegun, plus calls under way
+} tallies[64];
+constexpr uint64_t kBegun = 1 << 16;
+
+struct Thread {
+  Tally* tally;
+  uint32_t attachment, depth;
+};
+thread_local Thread this_thread;
+
+Thread& current_thread() {
+  Thread& thread = this_thread;
+  if (uint32_t now = attachment.load(std::memory_order_relaxed); thread.attachment != now)
+    thread = {&tallies[threads++ % std::size(tallies)], now, 0};
+  return thread;
+}
 
 Effect effect_of(std::string_view name) {
   if (holds_any(name, {"cuStreamBeginCapture"})) return Effect::BeginsCapture;
   if (holds_any(name, {"cuStreamEndCapture"})) return Effect::EndsCapture;
-  bool changes = holds_any(name, {"CtxCreate", "CtxDestroy", "PrimaryCtxRetain", "PrimaryCtxRelease", "PrimaryCtxReset"});
-  return changes ? Effect::ChangesContext : Effect::None;
+  if (holds_any(name, {"CtxCreate", "CtxDestroy", "PrimaryCtxRetain", "PrimaryCtxRelease", "PrimaryCtxReset"}))
+    return Effect::ChangesContext;
+  bool watched = holds_any(name, {"Load", "Unload", "LibraryGetModule", "StreamCreate", "StreamDestroy", "GraphClone",
+                                  "GraphDestroy", "GraphExecUpdate", "GraphExecDestroy"});
+  return watched ? Effect::Watched : Effect::None;
 }
 
-void wait_out(CUcontext context) {
-  for (auto& slot : held_contexts)
-    if (CUcontext none = nullptr; slot.compare_exchange_strong(none, context) || none == context) break;
+Effect effect_of(CUpti_CallbackDomain domain, uint32_t id) {
+  return domain == CUPTI_CB_DOMAIN_DRIVER_API && id < kCallIds ? effects[id].load(std::memory_order_relaxed) : Effect::None;
+}
+
+void wait_out() {
+  waiting++;
   for (int64_t deadline = os::steady_ns() + kLongest; holding && os::steady_ns() < deadline;)
     os::wait(holding, 1, os::kSecond);
+  waiting--;
 }
 
-// The start of a capture may have come before CUPTI did.
-void finish_one() {
-  for (uint32_t count = under_way; count && !under_way.compare_exchange_weak(count, count - 1);) {}
+// The start of a capture may have come while CUPTI was away.
+void finish_delicate() {
+  for (uint32_t count = delicate; count && !delicate.compare_exchange_weak(count, count - 1);) {}
 }
 
 }  // namespace
 
 void subscribe(CUpti_SubscriberHandle subscriber) {
-  under_way = 0;
+  delicate = 0;
+  for (Tally& tally : tallies) tally.count = 0;
+  attachment++;
   for_each_call(CUPTI_CB_DOMAIN_DRIVER_API, [&](uint32_t id, const char* name) {
     if ((effects[id] = effect_of(name)) != Effect::None) cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
   });
-  cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
+  for (uint32_t id : {CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_MODULE_LOADED})
+    cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
 }
 
-void pass(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& call) {
-  bool known = domain == CUPTI_CB_DOMAIN_DRIVER_API && id < kCallIds;
-  Effect effect = known ? effects[id].load(std::memory_order_relaxed) : Effect::None;
-  if (call.callbackSite == CUPTI_API_ENTER) {
-    // Counted first: either `begin` sees the count, or this thread sees the hold.
-    if (effect == Effect::BeginsCapture || effect == Effect::ChangesContext) under_way++;
-    if (holding) wait_out(call.context);
-  } else if (effect != Effect::None) {
+void enter(CUpti_CallbackDomain domain, uint32_t id) {
+  if (Thread& thread = current_thread(); !thread.depth++) thread.tally->count += kBegun + 1;
+  Effect effect = effect_of(domain, id);
+  if (effect != Effect::BeginsCapture && effect != Effect::ChangesContext) return;
+  // Counted first: either `begin` sees the count, or this thread sees the hold. CUPTI stays while it waits here.
+  delicate++;
+  if (CuptiInUse use; use && holding) wait_out();
+}
+
+void leave(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& call) {
+  if (Effect effect = effect_of(domain, id); effect > Effect::Watched) {
     auto* result = static_cast<const CUresult*>(call.functionReturnValue);
-    if (effect != Effect::BeginsCapture || (result && *result != CUDA_SUCCESS)) finish_one();
+    if (effect != Effect::BeginsCapture || (result && *result != CUDA_SUCCESS)) finish_delicate();
   }
+  Thread& thread = current_thread();
+  if (!thread.depth || --thread.depth) return;
+  bool held = holding;
+  // After a call that makes or destroys a context, this one may be gone.
+  if (held && effect_of(domain, id) == Effect::None)
+    for (auto& slot : held_contexts)
+      if (CUcontext found = nullptr; slot.compare_exchange_strong(found, call.context) || found == call.context) break;
+  thread.tally->count--;
+  if (held) wait_out();
 }
 
-// This shows a capture whose start we did not see.
-void note_graph_node() { graph_node_ns = os::steady_ns(); }
+// This shows a capture or a load that began while CUPTI was away.
+void note_new_resource() { resource_ns = os::steady_ns(); }
 
 bool begin() {
-  if (under_way || os::steady_ns() - graph_node_ns < kQuietAfterGraphNode) return false;
+  if (delicate || os::steady_ns() - resource_ns < kQuietAfterResource) return false;
   for (auto& slot : held_contexts) slot = nullptr;
   began_ns = os::steady_ns();
   holding = 1;
-  if (under_way) return end(), false;
+  if (delicate) return end(), false;
   return true;
+}
+
+bool unbroken() { return !delicate && resource_ns < began_ns && os::steady_ns() - began_ns < kLongest - os::kSecond; }
+
+bool holds_a_thread() { return waiting; }
+
+std::optional<uint64_t> finished_calls() {
+  uint64_t calls = 0;
+  for (Tally& tally : tallies) {
+    uint64_t count = tally.count;
+    if (count % kBegun) return {};
+    calls += count / kBegun;
+  }
+  return calls;
 }
 
 std::vector<CUcontext> contexts() {
@@ -77,11 +132,11 @@ std::vector<CUcontext> contexts() {
   return found;
 }
 
-bool unbroken() { return os::steady_ns() - began_ns < kLongest - os::kSecond; }
-
 void end() {
   holding = 0;
   os::wake(holding);
+  do os::sleep_ns(os::kMillisecond);
+  while (waiting);
 }
 
 }  // namespace lanescope::hold

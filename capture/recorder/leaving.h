@@ -1,4 +1,4 @@
-// Takes CUPTI out of a paused program, if that can be done safely just now.
+// Detaches CUPTI from a program that is not being recorded, if that can be done safely just now.
 #pragma once
 
 #include <functional>
@@ -7,10 +7,10 @@
 
 namespace lanescope {
 
-enum class Leaving { Done, NotNow, GpuBusy };
+enum class Leaving { Done, NotNow, Failed };
 
-// Detaching blocks launches until the GPUs are idle, which would deadlock a kernel that waits for its host. So the
-// target's threads are held, and CUPTI goes only if the GPUs then run dry. `after` runs before the threads go on.
-Leaving try_to_leave(Flusher& flusher, const std::function<bool()>& still_wanted, const std::function<void()>& after);
+// Holds the target's threads, and detaches only if the GPUs then run dry. `come_back` runs before they go on.
+Leaving try_to_leave(Flusher& flusher, const std::function<bool()>& still_wanted,
+                     const std::function<void(int64_t left_ns)>& come_back);
 
 }  // namespace lanescope

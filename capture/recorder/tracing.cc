@@ -27,11 +27,11 @@ bool connect_buffers(Spool& out) {
 
 }  // namespace
 
-bool attach(Spool& out, bool from_start) {
+bool attach(Spool& out) {
   if (!callbacks::subscribe(out)) return false;
-  // The driver announces its devices only as it starts.
-  auto enable = from_start ? cupti.ActivityEnable : cupti.ActivityEnableAndDump;
-  if (!connect_buffers(out) || !succeeded(out, enable(CUPTI_ACTIVITY_KIND_DEVICE))) return callbacks::unsubscribe(), false;
+  if (!connect_buffers(out) || !succeeded(out, cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_DEVICE)))
+    return callbacks::unsubscribe(), false;
+  // The memory in use is known only if no allocation is missed.
   cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_MEMORY2);
   return true;
 }
@@ -53,10 +53,11 @@ void end() {
     cupti.ActivityDisable(kind);
 }
 
-void detach() {
+bool detach() {
   uint32_t last_id = callbacks::next_id();
-  finalize_cupti();
+  if (!if_cupti_is_unused([] { end(), cupti.Finalize(); })) return false;
   calls::restart_ids(last_id);
+  return true;
 }
 
 }  // namespace lanescope::tracing

@@ -1,4 +1,8 @@
 // What CUPTI reports to us. It goes from detached, to attached, to tracing, and only `detach` leads back.
+//
+// Once it has traced a kernel, CUPTI slows every launch until it is detached. Both attaching and detaching wait until
+// the GPUs are idle, and block every launch meanwhile, which deadlocks a kernel that waits for its host. So CUPTI is
+// attached before there is any work, and stays so for as long as recording may begin again.
 #pragma once
 
 #include "cupti_library.h"
@@ -6,13 +10,12 @@
 namespace lanescope::tracing {
 
 // Subscribes, connects our buffers, and follows allocations.
-bool attach(Spool& out, bool from_start);
+bool attach(Spool& out);
 // Adds calls, kernels, copies and memsets.
 bool begin(Spool& out);
-// Makes CUPTI as cheap as it gets while attached. Tracing cannot begin again after this.
+// Turns every record off. Tracing cannot begin again before a `detach`.
 void end();
-// Takes CUPTI out of the driver, which alone gives the program its whole speed back. This waits until the GPUs are
-// idle, and blocks every launch meanwhile: make sure that they are.
-void detach();
+// Fails while a thread is using CUPTI. Any later call to CUPTI attaches it again.
+bool detach();
 
 }  // namespace lanescope::tracing

@@ -55,6 +55,7 @@ def measure(workload, runners, rounds):
     order(signal.SIGUSR2)
     tell("Recording, against before", since_first(phase(runners, 1)))
     order(signal.SIGUSR1)
+    take_turns(runners, 3)  # CUPTI is restarted only while the program is making calls.
     tell("Paused again, against before", since_first(phase(runners, rounds)))
 
 

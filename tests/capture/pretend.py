@@ -34,12 +34,14 @@ def tracing():
     return bool(cupti.standin_tracing() & 1)
 
 
-def wait_until(check):
-    deadline = time.monotonic() + 60
-    while not check():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.01)
+def call_while(check, seconds):
+    """Keeps calling, as a busy program does. Returns whether `check` held all that time."""
+    deadline = time.monotonic() + seconds
+    while check() and time.monotonic() < deadline:
+        cupti.standin_synchronize(7)
+        time.sleep(0.001)
+    return check()
 
 
-def await_detach():
-    wait_until(lambda: not attached())
+def await_restart():
+    assert not call_while(lambda: tracing() or not attached(), 60)

@@ -1,9 +1,8 @@
-"""CUPTI leaves a program that is not being recorded, but only when that cannot harm it.
+"""CUPTI is restarted to make a long pause cheap, but only when that cannot harm the program.
 
 The stand-in ends the program where the real libraries would have deadlocked it or spoiled a graph.
 """
 
-import math
 import textwrap
 
 import pytest
@@ -29,13 +28,13 @@ def bursts(record):
 
 
 @pytest.mark.parametrize("apis", ["chosen", "all", "none"])
-def test_cupti_is_attached_only_around_what_is_recorded(bursts, apis):
+def test_cupti_traces_only_around_what_is_recorded(bursts, apis):
     run = bursts(
         """
-        assert not gpu.attached()
+        assert not gpu.tracing()
         for name in "abc":
-            gpu.launch("detached"); burst(name); gpu.launch("still attached")
-            gpu.await_detach()
+            gpu.launch("untraced"); burst(name); gpu.launch("still traced")
+            gpu.await_restart()
         """,
         *("--apis", apis),
     )
@@ -45,7 +44,7 @@ def test_cupti_is_attached_only_around_what_is_recorded(bursts, apis):
 
 
 def test_work_keeps_its_own_call_though_cupti_counts_from_one_again(bursts):
-    run = bursts("for name in 'abc': burst(name); gpu.await_detach()")
+    run = bursts("for name in 'abc': burst(name); gpu.await_restart()")
     assert [kernel["launched_by"] for kernel in run.events("kernel")] == [
         it["id"] for it in run.events("api")
     ]
@@ -62,10 +61,9 @@ def test_work_keeps_its_own_call_though_cupti_counts_from_one_again(bursts):
 def test_cupti_stays_until_it_is_safe_to_leave(bursts, obstacle, removal):
     run = bursts(f"""
         {obstacle}
-        time.sleep({SEVERAL_TRIES_S})
-        assert gpu.attached()
+        assert gpu.call_while(gpu.tracing, {SEVERAL_TRIES_S})
         {removal}
-        gpu.await_detach()
+        gpu.await_restart()
     """)
     assert (run.names("kernel"), run.count("mark")) == ({"a": 1}, 0)
 
@@ -83,8 +81,7 @@ def test_where_cupti_cannot_leave_a_pause_still_leaves_work_out(bursts, monkeypa
     run = bursts(f"""
         {code}
         burst("a"); gpu.launch("between")
-        time.sleep({SEVERAL_TRIES_S})
-        assert gpu.attached()
+        assert gpu.call_while(gpu.tracing, {SEVERAL_TRIES_S})
         burst("b")
     """)
     assert run.names("kernel") == {"a": 1, "b": 1}
@@ -103,7 +100,9 @@ def test_work_that_outlasts_its_range_keeps_its_time(bursts):
 
 
 def test_cupti_leaves_when_the_duration_is_over(record):
-    run = record("gpu.start(); gpu.launch('k'); gpu.await_detach()", "--duration", "2s")
+    run = record(
+        "gpu.start(); gpu.launch('k'); assert not gpu.call_while(gpu.attached, 60)", "--duration", "2s"
+    )
     assert run.names("kernel") == {"k": 1}
 
 
@@ -116,8 +115,7 @@ def test_cuda_profiler_start_is_heard_after_a_detach(record):
         for name in "ab":
             gpu.launch("between")
             gpu.cupti.standin_profiler(True); gpu.launch(name); gpu.cupti.standin_profiler(False)
-            gpu.wait_until(lambda: not gpu.tracing())
-            time.sleep(0.3)
+            gpu.await_restart()
         gpu.cupti.standin_profiler(False)
         """,
         *("--capture-range", "cudaProfilerApi"),
@@ -126,25 +124,16 @@ def test_cuda_profiler_start_is_heard_after_a_detach(record):
     assert "may be missing: cudaProfilerStop was called at" in run.warnings
 
 
-def test_memory_is_a_change_after_cupti_has_been_away(bursts):
+def test_memory_is_followed_through_pauses_and_restarts(bursts):
     run = bursts("""
-        for sizes in ((500, -1000), (30,)):
-            allocate(1000)
-            with nvtx.annotate("burst"):
-                gpu.launch("k")
-                list(map(allocate, sizes))
-            gpu.await_detach()
-        time.sleep(0.2)
+        allocate(1000); burst("a"); allocate(500)
+        gpu.await_restart()
+        allocate(-1000); burst("b")
     """)
-    changes = [None if math.isnan(value) else value for value in run.counter("Change in allocated memory")]
-    assert changes == [500, -500, None, 30, None]
-    assert "Allocated memory" not in [lane.name for lane in run.lanes("counter")]
+    assert run.counter("Allocated memory") == [1000, 1500, 500]
+    assert "CUPTI was restarted 1 time while not recording" in run.warnings
 
 
-def test_a_profiler_that_came_while_cupti_was_detached_is_named(bursts):
-    run = bursts("""
-        callback = ctypes.CFUNCTYPE(None)(lambda: None)
-        assert gpu.cupti.cuptiSubscribe(ctypes.byref(ctypes.c_void_p()), callback, None) == 0
-        burst("a")
-    """)
-    assert run.count("kernel") == 0 and "another profiler" in run.warnings
+def test_a_program_that_makes_no_calls_is_left_alone(bursts):
+    run = bursts(f"allocate(1); burst('a'); time.sleep({SEVERAL_TRIES_S}); assert gpu.tracing()")
+    assert "restarted" not in run.warnings

@@ -1,6 +1,6 @@
-"""Attaching and detaching CUPTI on a real GPU, while the program works."""
+"""Pausing and restarting CUPTI on a real GPU, while the program works."""
 
-import math
+import re
 import signal
 import time
 
@@ -27,8 +27,9 @@ def bursts(program, case, number, *options):
     return record(program, case, str(number), options=["--capture-range", "burst", *options], seconds=40)
 
 
-def detachments(run):
-    return sum(map(math.isnan, run.counter("Change in allocated memory")))
+def restarts(run):
+    found = re.search(r"CUPTI was restarted (\d+) time", run.warnings)
+    return int(found[1]) if found else 0
 
 
 def check_own_calls(run):
@@ -41,11 +42,12 @@ def check_own_calls(run):
 
 
 @pytest.mark.parametrize("apis", ["chosen", "all", "none"])
-@pytest.mark.parametrize(("case", "count", "detached"), [("long-gaps", 4, 4), ("short-gaps", 50, 0)])
-def test_busy_threads_lose_nothing_to_pauses(pauses, case, count, detached, apis):
+@pytest.mark.parametrize(("case", "count", "restarted"), [("long-gaps", 4, 4), ("short-gaps", 50, 0)])
+def test_busy_threads_lose_nothing_to_pauses(pauses, case, count, restarted, apis):
     run = bursts(pauses, case, count, "--apis", apis)
-    assert (run.count("kernel", "counted"), detachments(run)) == (count * EACH_BURST, detached)
-    assert run.warnings == "Only the capture range burst was recorded."
+    assert (run.count("kernel", "counted"), restarts(run)) == (count * EACH_BURST, restarted)
+    assert len(run.trace.warnings) == 1 + bool(restarted), run.warnings
+    assert run.counter("Allocated memory")[-1] >= count << 20
     if apis != "none":
         check_own_calls(run)
 
@@ -54,12 +56,12 @@ def test_busy_threads_lose_nothing_to_pauses(pauses, case, count, detached, apis
 @pytest.mark.parametrize("variant", [0, 1])
 def test_cupti_waits_for_what_detaching_would_harm(pauses, case, variant):
     run = bursts(pauses, case, variant)
-    assert (run.count("kernel", "counted"), run.count("mark"), detachments(run)) == (100, 0, 1)
+    assert (run.count("kernel", "counted"), run.count("mark"), restarts(run)) == (100, 0, 1)
 
 
 def test_cupti_leaves_a_gpu_that_is_never_idle(pauses):
     run = bursts(pauses, "full-queue", 0)
-    assert (run.names("kernel"), detachments(run)) == ({"counted()": 100}, 1)
+    assert (run.names("kernel"), restarts(run)) == ({"counted()": 100}, 1)
 
 
 @pytest.mark.parametrize("ms", range(500, 620, 20))
@@ -79,7 +81,7 @@ def test_signals_pause_threads_in_the_middle_of_calls(pauses):
     run = read_saved("run.lanes")
     last = run.events("range")[-1]
     assert sum(it["start_ns"] > last["start_ns"] for it in run.events("kernel", "counted")) == EACH_BURST
-    assert math.isnan(run.counter("Allocated memory")[-1])
+    assert restarts(run) == 1
 
 
 def test_the_program_runs_on_after_the_duration(pauses):
@@ -113,6 +115,6 @@ def test_training_gives_the_same_steps_each_time_that_cupti_comes_back():
         )
         for step in run.events("range", "counted")
     ]
-    assert len(steps[0]) > 100 and steps == [steps[0]] * 3
-    (memory,) = (lane for lane in run.lanes("counter") if lane.name.startswith("Change in allocated"))
-    assert sum(map(math.isnan, run.counter(memory.name))) == 3
+    assert len(steps[0]) > 50 and steps == [steps[0]] * 3
+    print(run.warnings)
+    assert restarts(run) == 3

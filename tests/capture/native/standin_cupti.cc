@@ -56,7 +56,7 @@ struct State {
   std::map<pid_t, std::vector<Queued>> queued;
   size_t dropped = 0;
   int contexts = 1;
-  bool was_disabled = false;
+  bool started = false, was_disabled = false;
   std::atomic<uint32_t> correlation{0};
 };
 State& state = *new State;
@@ -283,7 +283,7 @@ CUptiResult cuptiFinalize() {
   state.subscriber = nullptr;
   state.kinds.clear(), state.callbacks.clear(), state.buffers.clear();
   state.correlation = 0;
-  state.was_disabled = false;
+  state.started = state.was_disabled = false;
   return CUPTI_SUCCESS;
 }
 
@@ -311,6 +311,8 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void*) {
   LOCK;
   if (const char* error = std::getenv("STANDIN_ERROR")) return static_cast<CUptiResult>(std::atoi(error));
+  if (standin_driver.busy && !state.started) standin_fail("attaching blocked launches until a running kernel ended");
+  state.started = true;
   if (state.subscriber) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   state.subscriber = callback;
   *handle = reinterpret_cast<CUpti_SubscriberHandle>(&state);

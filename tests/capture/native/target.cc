@@ -38,7 +38,7 @@ void storm(int thread, int steps) {
   }
 }
 
-// Three ranges of 100 kernels from each thread, with CUPTI gone between them. The threads never stop calling.
+// Three ranges of 100 kernels from each thread, with a restart of CUPTI between them. The threads never stop calling.
 void bursts(int count) {
   std::atomic<int> burst{0}, finished{0};
   std::vector<std::thread> threads;
@@ -57,7 +57,7 @@ void bursts(int count) {
     nvtxRangePushA("burst");
     for (burst++; finished < burst * count;) usleep(1000);
     nvtxRangePop();
-    while (standin_attached()) usleep(1000);
+    while (standin_tracing()) usleep(1000);
   }
   burst = -1;
   for (std::thread& thread : threads) thread.join();

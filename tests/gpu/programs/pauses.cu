@@ -12,7 +12,7 @@
 #define CHECK(call) \
   if (int error = (call)) fprintf(stderr, "line %d: error %d\n", __LINE__, error), _exit(3)
 
-constexpr int kThreads = 4, kDetachMs = 1300;
+constexpr int kThreads = 4, kLongPauseMs = 1300;
 __device__ unsigned total, released;
 __global__ void counted() { atomicAdd(&total, 1); }
 __global__ void filler() { atomicAdd(&total, 1); }
@@ -34,6 +34,10 @@ void launch(void (*kernel)(), cudaStream_t stream, int count = 1) {
   expected += count;
 }
 
+void keep_launching(cudaStream_t stream, int ms) {
+  for (int i = 0; i < ms; i++) launch(filler, stream), sleep_ms(1);
+}
+
 cudaGraphExec_t end_capture(cudaStream_t stream) {
   cudaGraph_t graph;
   cudaGraphExec_t ready;
@@ -42,7 +46,7 @@ cudaGraphExec_t end_capture(cudaStream_t stream) {
   return ready;
 }
 
-// The allocation gives the capture a memory lane, whose gaps show when CUPTI was away.
+// With an allocation, the capture tells how often CUPTI was restarted.
 template <typename Body>
 void burst(Body body) {
   nvtxRangePushA("burst");
@@ -94,21 +98,21 @@ void beside_a_persistent_kernel(bool traced) {
     launch(counted, stream, 100);
     if (traced) persistent<<<1, 1, 0, own>>>();
   });
-  for (int ms = 0; ms < kDetachMs; ms++) launch(filler, stream), sleep_ms(1);
+  keep_launching(stream, kLongPauseMs);
   CHECK(cudaMemcpyToSymbolAsync(released, one, sizeof *one, 0, cudaMemcpyDefault, stream));
-  sleep_ms(3 * kDetachMs);
+  keep_launching(stream, 3 * kLongPauseMs);
 }
 
-void during_a_capture(bool begins_unseen) {
+void during_a_capture(bool begins_early) {
   cudaStream_t stream = new_stream(), other = new_stream();
   launch(counted, other);
-  if (begins_unseen) CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
+  if (begins_early) CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
   burst([&] { launch(counted, other, 100); });
-  if (!begins_unseen) CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-  for (int ms = 0; ms < kDetachMs; ms += 50, sleep_ms(50))
-    if (begins_unseen || !ms) launch(filler, stream);
+  if (!begins_early) CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  launch(filler, stream);
+  keep_launching(other, kLongPauseMs);
   CHECK(cudaGraphLaunch(end_capture(stream), stream));
-  sleep_ms(kDetachMs);
+  keep_launching(other, kLongPauseMs);
 }
 
 // The GPU is never idle by itself: about a second of work is always queued.
@@ -122,7 +126,7 @@ int main(int, char** argv) {
   std::string name = argv[1];
   int number = atoi(argv[2]);
   CHECK(cudaSetDevice(0));
-  if (name == "long-gaps") busy_threads(number, kDetachMs);
+  if (name == "long-gaps") busy_threads(number, kLongPauseMs);
   if (name == "short-gaps") busy_threads(number, 3);
   if (name == "exit-after-ms") busy_threads(1, number);
   if (name == "persistent") beside_a_persistent_kernel(number);

@@ -18,24 +18,17 @@ _SAMPLED = {
 }
 
 
-def add_allocations(context: Context, places: Places, found: np.ndarray, detached: np.ndarray) -> None:
-    """`found` has an image's MEMORY rows in the order written, which is not quite that of time.
-
-    Nothing is known while CUPTI is detached, and after that only the change since it came back.
-    """
-    lanes, gaps = context.builder.lanes, context.clock.times(detached)
-    owner = "" if places.process == context.target else f" [{lanes[places.process].number}]"
-    for key in np.unique(found["where"].astype(np.int64) << 8 | found["device"]).tolist():
-        late, device = divmod(key, 256)
-        mine = rows.take(found, (found["device"] == device) & (found["where"] == late))
+def add_allocations(context: Context, places: Places, found: np.ndarray) -> None:
+    """`found` has an image's MEMORY rows in the order written, which is not quite that of time."""
+    lanes = context.builder.lanes
+    for device in np.unique(found["device"]).tolist():
+        mine = rows.take(found, found["device"] == device)
         change, time = rows.wide(mine, 0), context.clock.times(mine)
         before = rows.wide(mine, 1)[0] - change[0]
         order = np.argsort(time, kind="stable")
-        time, total = time[order], before + change[order].cumsum()
-        if len(gap := gaps[gaps >= time[-1]][:1]):
-            time, total = np.append(time, gap), np.append(total, np.nan)
-        name = "Change in allocated memory" if late else "Allocated memory"
-        _add(context, lanes.counter(places.gpu(device), name + owner, "B"), time, total)
+        owner = "" if places.process == context.target else f" [{lanes[places.process].number}]"
+        lane = lanes.counter(places.gpu(device), f"Allocated memory{owner}", "B")
+        _add(context, lane, time[order], before + change[order].cumsum())
 
 
 def add_samples(context: Context) -> None:

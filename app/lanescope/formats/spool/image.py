@@ -16,7 +16,7 @@ from lanescope_capture import rows
 from lanescope_capture.rows import Ending, Type
 
 _NO_ROWS = np.empty(0, rows.ROW)
-_HELD = {*waits.TYPES, Type.MEMORY, Type.GATE, Type.SETTLED, Type.DETACHED, Type.STRAY_END}
+_HELD = {*waits.TYPES, Type.MEMORY, Type.GATE, Type.SETTLED, Type.RESTART, Type.STRAY_END}
 """These make sense only once everything has been read."""
 
 
@@ -63,7 +63,7 @@ class Image:
         context = self._context
         self.work.finish(self._calls, self.held(Type.SETTLED))
         waits.add_waits(context, self.places, self._calls, self.held(*waits.TYPES))
-        counters.add_allocations(context, self.places, self.held(Type.MEMORY), self.held(Type.DETACHED))
+        counters.add_allocations(context, self.places, self.held(Type.MEMORY))
         left = self.ending in (Ending.EXIT, Ending.EXEC)
         end_ns = context.clock.latest(self._end if left else context.exit_of(self.pid))
         self.ranges.finish(end_ns or context.end_ns)

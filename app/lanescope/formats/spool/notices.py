@@ -25,7 +25,7 @@ _MOST_ALIKE = 8
 
 def about(context: Context, images: list[Image], trace: Trace) -> list[str]:
     notices = _Notices(context, images, trace)
-    found = [*notices.of_session(), *notices.of_gaps()]
+    found = [*notices.of_session(), *notices.of_gaps(), *notices.of_restarts()]
     for ask in (notices.of_problems, notices.of_losses, notices.of_ending, notices.of_unfinished):
         alike = [text for image in images for text in ask(image)]
         found += alike[:_MOST_ALIKE]
@@ -81,14 +81,6 @@ class _Notices:
                 if entered or self._trace.event_count
                 else f"Nothing was recorded: the program has not reached the capture range {chosen}."
             )
-        for image in self._images:
-            strays = self._clock.times(image.held(Type.STRAY_END))
-            left = self._clock.times(image.held(Type.DETACHED))
-            if len(left) and len(strays := strays[strays > left.min()]):
-                yield (
-                    f"A capture range of {image.label} may be missing: cudaProfilerStop was called at "
-                    f"{self._at(int(strays[0]))}, and no cudaProfilerStart was seen."
-                )
         pauses = context.logged(Type.PAUSE)
         edges = [self._at(time) for time in self._clock.times(pauses).tolist()] + ["the end"]
         spans = [f"from {edges[at]} to {edges[at + 1]}" for at in np.flatnonzero(pauses["where"]).tolist()]
@@ -101,6 +93,25 @@ class _Notices:
                 else ""
             )
             yield f"Recording was paused {', '.join(spans[:_MOST_ALIKE])}{more}."
+
+    def of_restarts(self) -> Iterator[str]:
+        restarts = [image.held(Type.RESTART) for image in self._images]
+        if any(
+            len(mine) and len(it.held(Type.MEMORY)) for it, mine in zip(self._images, restarts, strict=True)
+        ):
+            every = np.concatenate(restarts)
+            away_ns = int((self._clock.times(every, "end") - self._clock.times(every)).sum())
+            yield (
+                f"CUPTI was restarted {count_text(len(every), 'time')} while not recording, for "
+                f"{short_time(away_ns)} in all. Allocated memory misses any allocation made just then."
+            )
+        for image, mine in zip(self._images, restarts, strict=True):
+            strays = self._clock.times(image.held(Type.STRAY_END))
+            if len(mine) and len(strays := strays[strays > self._clock.times(mine).min()]):
+                yield (
+                    f"A capture range of {image.label} may be missing: cudaProfilerStop was called at "
+                    f"{self._at(int(strays[0]))}, and no cudaProfilerStart was seen."
+                )
 
     def of_problems(self, image: Image) -> Iterator[str]:
         problems = rows.of_type(image.names, Type.PROBLEM)
