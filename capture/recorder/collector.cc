@@ -1,7 +1,5 @@
 #include "collector.h"
 
-#include <utility>
-
 #include "callbacks.h"
 #include "calls.h"
 #include "control.h"
@@ -14,8 +12,6 @@ namespace lanescope::collector {
 namespace {
 
 constexpr int64_t kTick = 20 * os::kMillisecond, kAnswerWithin = 5 * os::kSecond;
-// A shorter pause is not worth the milliseconds that it takes to detach and attach.
-constexpr int64_t kLeaveAfter = 500 * os::kMillisecond;
 
 std::atomic<uint32_t> asked, answered;
 std::atomic<Ending> ending{Ending::None};
@@ -31,9 +27,11 @@ void ask() {
     os::wait(answered, seen, kTick);
 }
 
+bool nothing_to_record() { return !done && !handing_over && ending == Ending::None && !control().recording(); }
+
 class Collector {
  public:
-  explicit Collector(Spool& out) : out_(out), flusher_(out) {}
+  explicit Collector(Spool& out) : out_(out), flusher_(out), leaver_(flusher_, nothing_to_record) {}
 
   bool start() {
     if (!tracing::attach(out_)) return false;
@@ -61,7 +59,7 @@ class Collector {
 
  private:
   bool step() {
-    if (handing_over || (control().stopped && !closed_)) close();
+    if (!closed_ && (handing_over || control().stopped)) close();
     if (closed_) return linger();
     if (Ending how = ending; how != Ending::None) {
       flusher_.force();
@@ -72,22 +70,15 @@ class Collector {
     if (ended_) out_.end(Ending::None);
     ended_ = false;
     if (!follow(control().recording())) return give_up(), out_.end(Ending::Stopped), false;
-    if (!is_due()) return flusher_.drain(), true;
-    flusher_.keep_up();
-    if (tracing_ && !flusher_.still_ours()) {
-      out_.problem(Problem::TakenOver, 0, {});
-      out_.end(Ending::Stopped);
-      return false;
-    }
-    if (tracing_ && !recording_) leave_in_time();
-    return true;
-  }
-
-  bool is_due() {
+    if (tracing_ && !recording_ && !restart_in_time()) return out_.end(Ending::Stopped), false;
     int64_t now = os::steady_ns();
-    if (now - flushed_ns_ < Flusher::kEvery) return false;
+    if (now - flushed_ns_ < Flusher::kEvery) return flusher_.drain(), true;
     flushed_ns_ = now;
-    return true;
+    flusher_.keep_up();
+    if (!tracing_ || flusher_.still_ours()) return true;
+    out_.problem(Problem::TakenOver, 0, {});
+    out_.end(Ending::Stopped);
+    return false;
   }
 
   bool follow(bool recording) {
@@ -98,35 +89,29 @@ class Collector {
     if (recording) calls::follow(true);
     flusher_.activity.edges.add(callbacks::next_id(), os::wall_ns());
     calls::follow(recording);
-    if (!recording && cupti.can_detach) callbacks::watch_calls();
-    paused_ns_ = os::steady_ns();
-    leave_after_ns_ = kLeaveAfter;
+    if (!recording && cupti.can_detach) callbacks::watch_calls(), leaver_.pause_began();
     return true;
   }
 
-  void leave_in_time() {
-    if (!cupti.can_detach || os::steady_ns() - paused_ns_ < leave_after_ns_) return;
-    auto still_wanted = [] { return !done && !handing_over && ending == Ending::None && !control().recording(); };
-    // A try that fails has held the program up, so they become ever rarer.
-    if (try_to_leave(flusher_, still_wanted, [this](int64_t left_ns) { come_back(left_ns); }) == Leaving::Failed)
-      leave_after_ns_ = 2 * (os::steady_ns() - paused_ns_);
-  }
-
-  void come_back(int64_t left_ns) {
+  // False if CUPTI left and could not come back.
+  bool restart_in_time() {
+    int64_t left_ns = leaver_.try_to_leave(true);
+    if (!left_ns) return true;
     tracing_ = false;
-    if (closed_) return void(done = true);
-    if (tracing::attach(out_)) flusher_.activity.restarted(left_ns);
-    else out_.end(Ending::Stopped), done = true;
+    if (!tracing::attach(out_)) return false;
+    flusher_.activity.restarted(left_ns);
+    return true;
   }
 
   void close() {
-    if (std::exchange(closed_, true)) return;
+    closed_ = true;
     follow(false);
     tracing::end();
     // Give work that is already queued a moment to finish.
     for (int tries = 0; flusher_.flush() && tries < 50; tries++) os::sleep_ns(kTick);
     flusher_.force();
     flusher_.close();
+    leaver_.pause_began();
     if (handing_over) out_.problem(Problem::TakenOver, 0, {});
     out_.end(Ending::Stopped);
   }
@@ -134,14 +119,14 @@ class Collector {
   // The recording is over and the program runs on. All that is left is to get out of its way.
   bool linger() {
     if (handing_over || !tracing_ || !cupti.can_detach || ending == Ending::Exit) return give_up(), false;
-    if (ending == Ending::None && is_due()) leave_in_time();
-    return true;
+    return !nothing_to_record() || !leaver_.try_to_leave(false);
   }
 
   Spool& out_;
   Flusher flusher_;
+  Leaver leaver_;
   bool tracing_ = false, recording_ = false, ended_ = false, closed_ = false;
-  int64_t flushed_ns_ = 0, paused_ns_ = os::steady_ns(), leave_after_ns_ = kLeaveAfter;
+  int64_t flushed_ns_ = 0;
 };
 
 }  // namespace

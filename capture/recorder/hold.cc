@@ -12,9 +12,8 @@ constexpr int64_t kLongest = 5 * os::kSecond, kQuietAfterResource = 400 * os::kM
 enum class Effect : uint8_t { None, Watched, BeginsCapture, EndsCapture, ChangesContext };
 std::atomic<Effect> effects[kCallIds];
 std::atomic<uint32_t> holding, waiting, delicate, attachment, threads;
-std::atomic<int64_t> resource_ns;
+std::atomic<int64_t> resource_ns, began_ns;
 std::atomic<CUcontext> held_contexts[64];
-int64_t began_ns;
 
 // One for each thread, up to this many, so that threads do not fight over a cache line.
 struct alignas(64) Tally {
@@ -49,10 +48,11 @@ Effect effect_of(CUpti_CallbackDomain domain, uint32_t id) {
   return domain == CUPTI_CB_DOMAIN_DRIVER_API && id < kCallIds ? effects[id].load(std::memory_order_relaxed) : Effect::None;
 }
 
-void wait_out() {
+// `holding` changes with each step, and is 0 once the hold is over.
+void wait_out(uint32_t step) {
   waiting++;
-  for (int64_t deadline = os::steady_ns() + kLongest; holding && os::steady_ns() < deadline;)
-    os::wait(holding, 1, os::kSecond);
+  for (int64_t deadline = os::steady_ns() + kLongest; holding == step && os::steady_ns() < deadline;)
+    os::wait(holding, step, os::kSecond);
   waiting--;
 }
 
@@ -80,7 +80,9 @@ void enter(CUpti_CallbackDomain domain, uint32_t id) {
   if (effect != Effect::BeginsCapture && effect != Effect::ChangesContext) return;
   // Counted first: either `begin` sees the count, or this thread sees the hold. CUPTI stays while it waits here.
   delicate++;
-  if (CuptiInUse use; use && holding) wait_out();
+  if (!holding) return;
+  CuptiInUse use;
+  for (uint32_t step; use && (step = holding) && os::steady_ns() - began_ns < kLongest;) wait_out(step);
 }
 
 void leave(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& call) {
@@ -90,13 +92,13 @@ void leave(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& c
   }
   Thread& thread = current_thread();
   if (!thread.depth || --thread.depth) return;
-  bool held = holding;
+  uint32_t step = holding;
   // After a call that makes or destroys a context, this one may be gone.
-  if (held && effect_of(domain, id) == Effect::None)
+  if (step && effect_of(domain, id) == Effect::None)
     for (auto& slot : held_contexts)
       if (CUcontext found = nullptr; slot.compare_exchange_strong(found, call.context) || found == call.context) break;
   thread.tally->count--;
-  if (held) wait_out();
+  if (step) wait_out(step);
 }
 
 // This shows a capture or a load that began while CUPTI was away.
@@ -130,6 +132,11 @@ std::vector<CUcontext> contexts() {
   for (CUcontext context : held_contexts)
     if (context) found.push_back(context);
   return found;
+}
+
+void allow_one_call() {
+  holding++;
+  os::wake(holding);
 }
 
 void end() {

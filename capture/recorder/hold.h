@@ -1,7 +1,7 @@
 // Holds the target's threads as their CUDA calls end, so that the GPUs can run dry and CUPTI can leave.
 //
 // The end of a call is the one place where a thread may be while CUPTI detaches. At the start of one, it would go
-// on into memory that CUPTI has freed.
+// on into memory that CUPTI has freed; at the end too, if CUPTI were attached again before it went on.
 #pragma once
 
 #include <optional>
@@ -28,6 +28,8 @@ bool holds_a_thread();
 std::optional<uint64_t> finished_calls();
 // The contexts of the threads that are held.
 std::vector<CUcontext> contexts();
+// Each thread goes on, and is held again after its next call.
+void allow_one_call();
 // Returns when the threads have gone on.
 void end();
 

@@ -15,7 +15,7 @@ from contextlib import ExitStack
 
 from recorder_overhead import WORKLOADS, start, take_turns
 
-SETTLE_SECONDS = 2.5
+SETTLE_SECONDS, BUSY_SECONDS = 0.6, 1
 START_PAUSED = """
 from lanescope.cli import main
 from lanescope_capture import early_pauses
@@ -32,6 +32,14 @@ def phase(runners, rounds):
         tool: [math.log(statistics.median(runner.rounds_ns[-rounds:])) for runner in group]
         for tool, group in runners.items()
     }
+
+
+def keep_busy(group):
+    """CUPTI is restarted only while a program is making calls."""
+    for runner in group:
+        until = time.monotonic() + BUSY_SECONDS
+        while time.monotonic() < until:
+            runner.run_round()
 
 
 def tell(label, logs):
@@ -55,7 +63,7 @@ def measure(workload, runners, rounds):
     order(signal.SIGUSR2)
     tell("Recording, against before", since_first(phase(runners, 1)))
     order(signal.SIGUSR1)
-    take_turns(runners, 3)  # CUPTI is restarted only while the program is making calls.
+    keep_busy(runners["lanescope"])
     tell("Paused again, against before", since_first(phase(runners, rounds)))
 
 

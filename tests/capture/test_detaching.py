@@ -87,6 +87,16 @@ def test_where_cupti_cannot_leave_a_pause_still_leaves_work_out(bursts, monkeypa
     assert run.names("kernel") == {"a": 1, "b": 1}
 
 
+def test_a_program_whose_kernels_wait_for_its_calls_is_not_restarted(bursts):
+    run = bursts("""
+        allocate(1); burst("a")
+        for _ in range(2000):
+            gpu.launch("waits for the host", ns=-1); gpu.cupti.standin_synchronize(8)
+            gpu.cupti.standin_finish(); time.sleep(0.001)
+    """)
+    assert "restarted" not in run.warnings
+
+
 def test_work_that_outlasts_its_range_keeps_its_time(bursts):
     run = bursts("""
         with nvtx.annotate("burst"):

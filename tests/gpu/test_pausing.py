@@ -59,12 +59,17 @@ def test_cupti_waits_for_what_detaching_would_harm(pauses, case, variant):
     assert (run.count("kernel", "counted"), run.count("mark"), restarts(run)) == (100, 0, 1)
 
 
+def test_a_program_whose_kernels_wait_for_its_calls_is_not_restarted(pauses):
+    run = bursts(pauses, "handshakes", 0)
+    assert (run.names("kernel"), restarts(run)) == ({"counted()": 100}, 0)
+
+
 def test_cupti_leaves_a_gpu_that_is_never_idle(pauses):
     run = bursts(pauses, "full-queue", 0)
     assert (run.names("kernel"), restarts(run)) == ({"counted()": 100}, 1)
 
 
-@pytest.mark.parametrize("ms", range(500, 620, 20))
+@pytest.mark.parametrize("ms", range(700, 1000, 50))
 def test_the_program_may_end_just_as_cupti_leaves(pauses, ms):
     assert bursts(pauses, "exit-after-ms", ms).count("kernel", "counted") == EACH_BURST
 
@@ -72,7 +77,7 @@ def test_the_program_may_end_just_as_cupti_leaves(pauses, ms):
 def test_signals_pause_threads_in_the_middle_of_calls(pauses):
     with running("--", pauses, "long-gaps", "4") as process:
         time.sleep(2)
-        for paused_s in (0.05, 1, 0.05):
+        for paused_s in (0.05, 2, 0.05):
             process.send_signal(signal.SIGUSR1)
             time.sleep(paused_s)
             process.send_signal(signal.SIGUSR2)

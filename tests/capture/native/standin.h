@@ -29,6 +29,7 @@ void standin_get_device();
 void standin_profiler(bool start);
 void standin_capture(bool begin);
 void standin_add_context();
+// Whether allocations are followed, and whether launches are slowed by tracing.
 bool standin_attached();
 bool standin_tracing();
 }

@@ -239,12 +239,12 @@ void standin_add_context() {
 
 bool standin_attached() {
   LOCK;
-  return state.subscriber;
+  return state.subscriber && (state.was_disabled || state.kinds.count(CUPTI_ACTIVITY_KIND_MEMORY2));
 }
 
 bool standin_tracing() {
   LOCK;
-  return state.kinds.count(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  return state.was_disabled || state.kinds.count(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
 }
 
 CUptiResult cuptiGetVersion(uint32_t* version) {

@@ -110,7 +110,7 @@ def torch_bursts():
             held.append(torch.empty(1 << 28, device="cuda"))
             step()
         began, steps, slowest = time.monotonic(), steps + 1, 0
-        while (before := time.monotonic()) - began < 2:
+        while (before := time.monotonic()) - began < 3:
             step()
             steps, slowest = steps + 1, max(slowest, time.monotonic() - before)
         print(f"the slowest step after it took {slowest:.3f} s", flush=True)

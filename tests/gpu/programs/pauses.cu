@@ -12,7 +12,7 @@
 #define CHECK(call) \
   if (int error = (call)) fprintf(stderr, "line %d: error %d\n", __LINE__, error), _exit(3)
 
-constexpr int kThreads = 4, kLongPauseMs = 1300;
+constexpr int kThreads = 4, kLongPauseMs = 2000;
 __device__ unsigned total, released;
 __global__ void counted() { atomicAdd(&total, 1); }
 __global__ void filler() { atomicAdd(&total, 1); }
@@ -100,7 +100,23 @@ void beside_a_persistent_kernel(bool traced) {
   });
   keep_launching(stream, kLongPauseMs);
   CHECK(cudaMemcpyToSymbolAsync(released, one, sizeof *one, 0, cudaMemcpyDefault, stream));
-  keep_launching(stream, 3 * kLongPauseMs);
+  keep_launching(stream, 2 * kLongPauseMs);
+}
+
+// Again and again, a kernel waits for the host's next call.
+void with_handshakes() {
+  cudaStream_t own = new_stream(), stream = new_stream();
+  unsigned* values;
+  CHECK(cudaMallocHost(&values, 2 * sizeof *values));
+  values[0] = 0, values[1] = 1;
+  burst([&] { launch(counted, stream, 100); });
+  for (int ms = 0; ms < 2 * kLongPauseMs; ms++, sleep_ms(1)) {
+    CHECK(cudaMemcpyToSymbolAsync(released, values, sizeof *values, 0, cudaMemcpyDefault, stream));
+    CHECK(cudaStreamSynchronize(stream));
+    persistent<<<1, 1, 0, own>>>();
+    CHECK(cudaMemcpyToSymbolAsync(released, values + 1, sizeof *values, 0, cudaMemcpyDefault, stream));
+    CHECK(cudaStreamSynchronize(own));
+  }
 }
 
 void during_a_capture(bool begins_early) {
@@ -119,7 +135,7 @@ void during_a_capture(bool begins_early) {
 void with_a_full_queue() {
   cudaStream_t stream = new_stream();
   burst([&] { launch(counted, stream, 100); });
-  for (int i = 0; i < 3500; i++) slow<<<1, 1, 0, stream>>>();
+  for (int i = 0; i < 4500; i++) slow<<<1, 1, 0, stream>>>();
 }
 
 int main(int, char** argv) {
@@ -130,6 +146,7 @@ int main(int, char** argv) {
   if (name == "short-gaps") busy_threads(number, 3);
   if (name == "exit-after-ms") busy_threads(1, number);
   if (name == "persistent") beside_a_persistent_kernel(number);
+  if (name == "handshakes") with_handshakes();
   if (name == "capture") during_a_capture(number);
   if (name == "full-queue") with_a_full_queue();
   unsigned found;
