@@ -76,11 +76,10 @@ int64_t time_of(const CUpti_Activity& record) {
 
 void Activity::write(const CUpti_Activity& record) {
   contexts_seen += record.kind == CUPTI_ACTIVITY_KIND_CONTEXT;
+  Row row = work_row(record);
+  work_seen += row.type != Type::Unwritten;
   if (closed_) return;
-  if (Row row = work_row(record); row.type != Type::Unwritten) {
-    work_seen++;
-    work_written += write_work(row, record);
-  }
+  if (row.type != Type::Unwritten) work_written += write_work(row, record);
   if (record.kind == CUPTI_ACTIVITY_KIND_OVERHEAD) write_overhead(as<CUpti_ActivityOverhead3>(record));
   if (record.kind == CUPTI_ACTIVITY_KIND_MEMORY2) write_memory(as<Memory>(record));
   if (record.kind == CUPTI_ACTIVITY_KIND_DEVICE) write_device(as<CUpti_ActivityDevice4>(record));

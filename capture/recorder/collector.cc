@@ -106,10 +106,11 @@ class Collector {
   void close() {
     closed_ = true;
     follow(false);
-    tracing::end();
+    if (handing_over) tracing::end();
     // Give work that is already queued a moment to finish.
-    for (int tries = 0; flusher_.flush() && tries < 50; tries++) os::sleep_ns(kTick);
-    flusher_.force();
+    int64_t closed_ns = os::steady_ns(), oldest;
+    while ((oldest = flusher_.flush()) && oldest < closed_ns && os::steady_ns() - closed_ns < os::kSecond) os::sleep_ns(kTick);
+    if (oldest && oldest < closed_ns) flusher_.force();
     flusher_.close();
     leaver_.pause_began();
     if (handing_over) out_.problem(Problem::TakenOver, 0, {});
@@ -118,7 +119,10 @@ class Collector {
 
   // The recording is over and the program runs on. All that is left is to get out of its way.
   bool linger() {
-    if (handing_over || !tracing_ || !cupti.can_detach || ending == Ending::Exit) return give_up(), false;
+    if (handing_over) tracing::end(), flusher_.force();
+    if (handing_over || !tracing_ || !cupti.can_detach) return give_up(), false;
+    if (ending == Ending::Exit) return false;
+    flusher_.keep_up();
     return !nothing_to_record() || !leaver_.try_to_leave(false);
   }
 

@@ -31,6 +31,9 @@ bool attach(Spool& out) {
   if (!callbacks::subscribe(out)) return false;
   if (!connect_buffers(out) || !succeeded(out, cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_DEVICE)))
     return callbacks::unsubscribe(), false;
+  // CUPTI counts a record of its own that it makes between leaving and getting buffers again.
+  size_t dropped;
+  cupti.ActivityGetNumDroppedRecords(nullptr, 0, &dropped);
   // The memory in use is known only if no allocation is missed.
   cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_MEMORY2);
   return true;
@@ -55,7 +58,7 @@ void end() {
 
 bool detach() {
   uint32_t last_id = callbacks::next_id();
-  if (!if_cupti_is_unused([] { end(), cupti.Finalize(); })) return false;
+  if (!if_cupti_is_unused([] { cupti.Finalize(); })) return false;
   calls::restart_ids(last_id);
   return true;
 }

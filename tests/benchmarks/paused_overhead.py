@@ -1,7 +1,12 @@
-"""What a program pays while it is not being recorded. Needs a GPU, nvcc and PyTorch.
+"""What a program pays while it is not being recorded. Needs a GPU, nvcc, PyTorch and LANESCOPE_CUPTI.
 
-Processes differ from each other by more than the 1% in question. So there are many of them, and each is
-compared with itself: before recording first begins, and in a pause after it. Bare ones take turns with them.
+Processes differ from each other by more than the 1% in question, and so does one process from one second to
+the next. So this takes the cost in two parts, each from the ratios of rounds that follow each other.
+
+1. Before recording begins, CUPTI is attached and traces nothing. One bare process attaches and detaches it
+   in turn.
+2. A long pause should lead back to that state. Recorded processes take turns with twins that have never
+   recorded, before a recording and after it.
 """
 
 import argparse
@@ -13,9 +18,10 @@ import tempfile
 import time
 from contextlib import ExitStack
 
-from recorder_overhead import WORKLOADS, start, take_turns
+from recorder_overhead import WORKLOADS, start
 
-SETTLE_SECONDS, BUSY_SECONDS = 0.6, 1
+from lanescope_capture import rows
+
 START_PAUSED = """
 from lanescope.cli import main
 from lanescope_capture import early_pauses
@@ -25,59 +31,62 @@ main()
 """
 
 
-def phase(runners, rounds):
-    """For each tool, the logarithm of each process's median time."""
-    take_turns(runners, rounds)
-    return {
-        tool: [math.log(statistics.median(runner.rounds_ns[-rounds:])) for runner in group]
-        for tool, group in runners.items()
-    }
+def tell(label, ratios):
+    """The mean of the middle half, with its standard error."""
+    logs = sorted(map(math.log, ratios))
+    quarter = len(logs) // 4
+    middle = logs[quarter : len(logs) - quarter]
+    clipped = [middle[0]] * quarter + middle + [middle[-1]] * quarter
+    error = statistics.stdev(clipped) * math.sqrt(len(logs)) / len(middle)
+    print(f"  {label:44}{math.expm1(statistics.mean(middle)):+7.2%} ± {error:.2%}", flush=True)
 
 
-def keep_busy(group):
-    """CUPTI is restarted only while a program is making calls."""
-    for runner in group:
-        until = time.monotonic() + BUSY_SECONDS
-        while time.monotonic() < until:
-            runner.run_round()
+def has_restarted(runner):
+    logs = runner.folder.glob("*.spool/*-*/gpu.*[0-9]")
+    return any(rows.Type.RESTART in rows.whole_rows(log)["type"] for log in logs)
 
 
-def tell(label, logs):
-    added = statistics.mean(logs["lanescope"]) - statistics.mean(logs["bare"])
-    error = math.sqrt(sum(statistics.variance(group) / len(group) for group in logs.values()))
-    print(f"  {label:36}{math.expm1(added):+7.2%} ± {error:.2%}", flush=True)
+def measure_pause(pairs, rounds):
+    def ratios(count):
+        return [[one.run_round() / twin.run_round() for one, twin in pairs] for _ in range(count)]
 
+    def against_before(count):
+        return [ratio / usual for row in ratios(count) for ratio, usual in zip(row, before, strict=True)]
 
-def measure(workload, runners, rounds):
-    def order(number):
-        for runner in runners["lanescope"]:
-            runner.send(number)
-        time.sleep(SETTLE_SECONDS)
+    def send(order):
+        for runner, _ in pairs:
+            runner.send(order)
+        time.sleep(0.6)
 
-    def since_first(later):
-        return {tool: [b - a for a, b in zip(first[tool], later[tool], strict=True)] for tool in first}
-
-    first = phase(runners, rounds)
-    print(f"{workload}: bare {math.exp(statistics.mean(first['bare'])) / 1000:.2f} µs; ± is a standard error")
-    tell("Before recording, against bare", first)
-    order(signal.SIGUSR2)
-    tell("Recording, against before", since_first(phase(runners, 1)))
-    order(signal.SIGUSR1)
-    keep_busy(runners["lanescope"])
-    tell("Paused again, against before", since_first(phase(runners, rounds)))
+    before = [statistics.median(column) for column in zip(*ratios(rounds), strict=True)]
+    send(signal.SIGUSR2)
+    tell("Recording, against before it", against_before(2))
+    send(signal.SIGUSR1)
+    busy_rounds = []
+    for runner, _ in pairs:
+        busy_rounds.append(
+            next((n for n in range(40) if has_restarted(runner) or not runner.run_round()), "never")
+        )
+    print("  Rounds until CUPTI was restarted:", *busy_rounds)
+    tell("In a long pause, against before recording", against_before(rounds))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workload", choices=WORKLOADS, default="launches")
-    parser.add_argument("--copies", type=int, default=16)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=100)
+    parser.add_argument("--copies", type=int, default=2)
     options = parser.parse_args()
-    prefixes = {"bare": [], "lanescope": [sys.executable, "-c", START_PAUSED, "record", "--"]}
+    paused = [sys.executable, "-c", START_PAUSED, "record", "--"]
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        measure(
-            options.workload, start(stack, options.workload, prefixes, options.copies, folder), options.rounds
-        )
+        prefixes = {"bare": [], "recorded": paused, "twin": paused}
+        runners = start(stack, options.workload, prefixes, options.copies, folder)
+        bare = runners["bare"][0]
+        ratios = [bare.run_round(b"a") / bare.run_round(b"d") for _ in range(options.rounds)]
+        print(f"{options.workload}: {statistics.median(bare.rounds_ns[1::2]) / 1000:.2f} µs bare")
+        tell("Before recording, against bare", ratios)
+        pairs = list(zip(runners["recorded"], runners["twin"], strict=True))
+        measure_pause(pairs, options.rounds // (2 * options.copies))
 
 
 if __name__ == "__main__":

@@ -41,20 +41,20 @@ class Runner:
     """One process of a workload under a tool."""
 
     def __init__(self, command, folder):
-        self._folder = Path(tempfile.mkdtemp(dir=folder))
+        self.folder = Path(tempfile.mkdtemp(dir=folder))
         for pipe in ("orders", "answers"):
-            os.mkfifo(self._folder / pipe)
+            os.mkfifo(self.folder / pipe)
         self._process = psutil.Popen(
             [*command, "orders", "answers"],
-            cwd=self._folder,
+            cwd=self.folder,
             start_new_session=True,
             stdout=subprocess.DEVNULL,
         )
         self.rounds_ns = []
 
     def await_warm_up(self):
-        self._orders = (self._folder / "orders").open("wb", buffering=0)
-        self._answers = (self._folder / "answers").open()
+        self._orders = (self.folder / "orders").open("wb", buffering=0)
+        self._answers = (self.folder / "answers").open()
         self._answers.readline()
         family = [self._process, *self._process.children(recursive=True)]
         self.target = [process for process in family if process.cmdline()[-1:] == ["answers"]][-1]
@@ -69,9 +69,10 @@ class Runner:
     def send(self, order):
         self._process.send_signal(order)
 
-    def run_round(self):
-        self._orders.write(b".")
+    def run_round(self, order=b"."):
+        self._orders.write(order)
         self.rounds_ns.append(float(self._answers.readline()))
+        return self.rounds_ns[-1]
 
     def resident_bytes(self):
         return self.target.memory_info().rss

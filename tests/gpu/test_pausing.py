@@ -89,8 +89,9 @@ def test_signals_pause_threads_in_the_middle_of_calls(pauses):
     assert restarts(run) == 1
 
 
-def test_the_program_runs_on_after_the_duration(pauses):
-    run = record(pauses, "long-gaps", "4", options=["--duration", "2s"])
+@pytest.mark.parametrize("duration", ["1.8s", "2s", "2.2s", "2.4s", "2.6s", "2.8s"])
+def test_the_program_runs_on_after_the_duration(pauses, duration):
+    run = record(pauses, "long-gaps", "3", options=["--duration", duration])
     assert run.count("kernel", "filler") > 1000
 
 
@@ -121,5 +122,4 @@ def test_training_gives_the_same_steps_each_time_that_cupti_comes_back():
         for step in run.events("range", "counted")
     ]
     assert len(steps[0]) > 50 and steps == [steps[0]] * 3
-    print(run.warnings)
-    assert restarts(run) == 3
+    assert (restarts(run), len(run.trace.warnings)) == (3, 2), run.warnings

@@ -56,20 +56,25 @@ void burst(Body body) {
   nvtxRangePop();
 }
 
-// Threads that never stop calling. In each burst, each launches 100 kernels and a graph of 10.
+// Threads that never stop launching kernels and graphs. In each burst, each has 100 counted kernels and a graph of 10.
 void busy_threads(int bursts, int gap_ms) {
   std::atomic<int> begun{0}, finished{0}, ready{0};
   std::vector<std::thread> threads;
   for (int i = 0; i < kThreads; i++) {
     threads.emplace_back([&] {
       cudaStream_t stream = new_stream();
-      CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
-      for (int node = 0; node < 10; node++) counted<<<1, 1, 0, stream>>>();
-      cudaGraphExec_t graph = end_capture(stream);
+      auto graph_of = [&](void (*kernel)()) {
+        CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+        for (int node = 0; node < 10; node++) kernel<<<1, 1, 0, stream>>>();
+        return end_capture(stream);
+      };
+      cudaGraphExec_t graph = graph_of(counted), filler_graph = graph_of(filler);
       ready++;
       for (int done = 0; begun >= 0;) {
         unsigned copy;
         launch(filler, stream, 30);
+        CHECK(cudaGraphLaunch(filler_graph, stream));
+        expected += 10;
         CHECK(cudaMemcpyFromSymbolAsync(&copy, total, sizeof copy, 0, cudaMemcpyDefault, stream));
         if (begun <= done) continue;
         launch(counted, stream, 100);
