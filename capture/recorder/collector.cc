@@ -89,7 +89,7 @@ class Collector {
     if (recording) calls::follow(true);
     flusher_.activity.edges.add(callbacks::next_id(), os::wall_ns());
     calls::follow(recording);
-    if (!recording && cupti.can_detach) callbacks::watch_calls(), leaver_.pause_began();
+    if (!recording && leaver_.is_possible()) callbacks::watch_calls(), leaver_.pause_began();
     return true;
   }
 
@@ -120,7 +120,7 @@ class Collector {
   // The recording is over and the program runs on. All that is left is to get out of its way.
   bool linger() {
     if (handing_over) tracing::end(), flusher_.force();
-    if (handing_over || !tracing_ || !cupti.can_detach) return give_up(), false;
+    if (handing_over || !tracing_ || !leaver_.is_possible()) return give_up(), false;
     if (ending == Ending::Exit) return false;
     flusher_.keep_up();
     return !nothing_to_record() || !leaver_.try_to_leave(false);

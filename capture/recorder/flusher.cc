@@ -52,6 +52,7 @@ int64_t Flusher::flush() {
 void Flusher::force() {
   collect(0);
   collect(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+  forced_ = true;
   outlook_ = {};
 }
 

@@ -27,6 +27,7 @@ class Flusher {
   void detached();
   void close();
 
+  bool was_forced() const { return forced_; }
   bool stalled() const { return outlook_.stalled; }
 
   Activity activity;
@@ -39,7 +40,7 @@ class Flusher {
   Spool& out_;
   Backlog backlog_;
   Backlog::Outlook outlook_;
-  bool active_ = false, closed_ = false;
+  bool active_ = false, forced_ = false, closed_ = false;
   int unheard_ = 0;
   int64_t probed_ns_ = 0, moved_ns_ = 0, delivered_ns_ = os::steady_ns();
 };

@@ -26,7 +26,7 @@ void Leaver::pause_began() {
 }
 
 int64_t Leaver::try_to_leave(bool coming_back) {
-  if (!cupti.can_detach || os::steady_ns() < next_try_ns_ || flusher_.stalled() || !hold::begin()) return 0;
+  if (!is_possible() || os::steady_ns() < next_try_ns_ || flusher_.stalled() || !hold::begin()) return 0;
   int64_t left_ns = 0;
   if (!catches_a_call()) {
     next_try_ns_ = os::steady_ns() + Flusher::kEvery / 2;

@@ -17,6 +17,8 @@ class Leaver {
  public:
   Leaver(Flusher& flusher, std::function<bool()> still_wanted) : flusher_(flusher), still_wanted_(still_wanted) {}
 
+  // Detaching after a forced flush has been seen to hang the next launch of a graph.
+  bool is_possible() const { return cupti.can_detach && !flusher_.was_forced(); }
   void pause_began();
   // Call this often during a pause. Returns when CUPTI left, on the wall clock, or 0.
   int64_t try_to_leave(bool coming_back);

@@ -13,7 +13,7 @@ namespace lanescope::tracing {
 bool attach(Spool& out);
 // Adds calls, kernels, copies and memsets.
 bool begin(Spool& out);
-// Turns every record off, for good: after this, neither tracing again nor detaching is safe.
+// Turns every record off, for good. Tracing again could lose a thread's kernels, and detaching breaks graphs.
 void end();
 // Fails while a thread is using CUPTI. Any later call to CUPTI attaches it again.
 bool detach();
