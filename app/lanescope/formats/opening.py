@@ -25,6 +25,7 @@ def open_traces(
     offsets: Mapping[str, int] | None = None,
     progress: Progress = silent,
     verify: bool = True,
+    newest_only: bool = False,
 ) -> Trace:
     """Read traces and put them on one clock, as docs/clocks.md describes.
 
@@ -43,7 +44,7 @@ def open_traces(
             )
 
         try:
-            traces[str(path)] = open_one(path, align, report, verify=verify)
+            traces[str(path)] = open_one(path, align, report, verify=verify, newest_only=newest_only)
         except LanescopeError as error:
             if required:
                 raise
@@ -65,9 +66,11 @@ def open_traces(
         raise LanescopeError(f"the {len(traces):,} files do not make one timeline: {error}") from error
 
 
-def open_one(path: Path, align: str, progress: Progress = silent, *, verify: bool = True) -> Trace:
+def open_one(
+    path: Path, align: str, progress: Progress = silent, *, verify: bool = True, newest_only: bool = False
+) -> Trace:
     """One file, with its own GPUs and host on one clock."""
-    trace = read_trace(path, progress, verify=verify)
+    trace = read_trace(path, progress, verify=verify, newest_only=newest_only)
     sampled = trace.event_count > SAMPLED_ABOVE_EVENTS
     return align_within(trace, str(path), check=align != "none", sampled=sampled, progress=progress)
 

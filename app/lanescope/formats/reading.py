@@ -15,11 +15,13 @@ CACHED_BYTES = 40 * 10**6
 """A smaller file is imported in well under a second."""
 
 
-def read_trace(path: Path, progress: Progress = silent, *, verify: bool = True) -> Trace:
+def read_trace(
+    path: Path, progress: Progress = silent, *, verify: bool = True, newest_only: bool = False
+) -> Trace:
     """Every failure is a `LanescopeError` that names the file. `verify` is for `.lanes` checksums."""
     try:
         if spool.is_spool(path):
-            return spool.read(path, progress)
+            return spool.read(path, progress, newest_only=newest_only)
         with as_regular_file(path, progress) as regular:
             source = Source(regular)
             found = format_of(source)

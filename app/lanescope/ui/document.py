@@ -9,7 +9,7 @@ from typing import Any
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from lanescope.errors import LanescopeError
-from lanescope.formats import container, lanes_file
+from lanescope.formats import container, lanes_file, spool
 from lanescope.formats.notes import load_notes, save_notes
 from lanescope.formats.opening import open_traces
 from lanescope.progress import Progress
@@ -37,11 +37,18 @@ class Source:
         more = f" and {len(self.paths) - 1} more" if len(self.paths) > 1 else ""
         return self.paths[0].name + more if self.paths else ""
 
-    def read(self, progress: Progress, *, verify: bool = False) -> Scene:
+    def read(self, progress: Progress, *, verify: bool = False, newest_only: bool = True) -> Scene:
         """Unless asked to verify, it leaves a lone `.lanes` file's checksums for after it is on screen."""
         verify = verify or not self.is_lanes() or bool(self.offsets)
         return Scene(
-            open_traces(self.paths, align=self.align, offsets=self.offsets, progress=progress, verify=verify)
+            open_traces(
+                self.paths,
+                align=self.align,
+                offsets=self.offsets,
+                progress=progress,
+                verify=verify,
+                newest_only=newest_only,
+            )
         )
 
     def is_lanes(self) -> bool:
@@ -51,6 +58,7 @@ class Source:
 class Document(QObject):
     opened = Signal()
     """Other files are on show."""
+    held_changed = Signal()
     failed = Signal(str)
     told = Signal(str)
 
@@ -59,6 +67,8 @@ class Document(QObject):
         self.state, self.source = state, Source()
         self.loading, self.saving = Task(self), Task(self)
         self._checking, self._following, self._noting = Task(self), Task(self), Task(self)
+        self.is_held = False
+        """Whether a running recording is no longer read again, so that an earlier part can be looked at."""
         self._saved_notes: dict[str, Any] = {}
         self._notes_timer = QTimer(self, singleShot=True, interval=_NOTES_DELAY_MS)
         self._notes_timer.timeout.connect(self._save_notes_soon)
@@ -86,6 +96,16 @@ class Document(QObject):
             lambda progress: (source.read(progress), load_notes(source.paths)),
             lambda result: self._show(source, *result),
         )
+
+    def show_all_so_far(self) -> None:
+        source = self.source
+        self._set_held(True)
+        self.loading.start(lambda progress: source.read(progress, newest_only=False), self._grow)
+
+    def follow_again(self) -> None:
+        self.loading.cancel()
+        self.state.follow_growth()
+        self._set_held(False)
 
     def add(self, paths: Sequence[Path]) -> None:
         if self.source.paths in ((), (SAMPLE,)):
@@ -116,7 +136,9 @@ class Document(QObject):
 
             if len(paths) == 1 and container.is_container(paths[0]):
                 _check(paths[0], progress)  # A copy would give damaged data fresh checksums.
-            snapshot = replace(trace, meta={key: trace.meta[key] for key in trace.meta.keys() - {"live"}})
+            snapshot = replace(
+                trace, meta={key: trace.meta[key] for key in trace.meta.keys() - {"live", "abridged"}}
+            )
             write_trace(snapshot, path, progress=progress)
             if keeps_notes:
                 save_notes([path], notes)
@@ -155,7 +177,7 @@ class Document(QObject):
         self.flush_notes()
         self._following.cancel()
         self._checking.cancel()
-        self.source = source
+        self.source, self.is_held = source, False
         self.state.show(scene)
         problems = saved_view.restore(self.state, notes)
         self._saved_notes = saved_view.notes_of(self.state)
@@ -167,11 +189,24 @@ class Document(QObject):
         elif source.is_lanes():
             self._checking.start(lambda progress: _check(source.paths[0], progress), lambda _: None)
 
+    def _set_held(self, held: bool) -> None:
+        self.is_held = held
+        self._following.cancel()
+        self._follow_timer.start(_FOLLOW_DELAY_MS if held else 0)
+        self.held_changed.emit()
+
     def _read_again(self) -> None:
-        if self.is_live:
+        if not self.is_live:
+            return
+        if self.is_held and (self.loading.busy or any(map(spool.is_spool, self.source.paths))):
+            self._follow_timer.start(_FOLLOW_DELAY_MS)
+        else:
             self._following.start(self.source.read, self._grow)
 
     def _grow(self, scene: Scene) -> None:
+        if self.state.would_lose_view(scene.trace):
+            self._set_held(True)
+            return
         self.state.grow(scene)
         if self.is_live:
             self._follow_timer.start(_FOLLOW_DELAY_MS)

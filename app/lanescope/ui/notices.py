@@ -76,6 +76,12 @@ class StatusBar(QStatusBar):
         self.warnings = tool_button("", "What was dropped, repaired or shifted")
         self.warnings.setFixedHeight(self.fontMetrics().height() + 5)
         self.warnings.clicked.connect(self.warnings_clicked)
+        self.show_all = button(
+            "Show All So Far", document.show_all_so_far, "Read the whole recording, up to now"
+        )
+        self.follow = button("Follow", document.follow_again, "Go back to the newest events")
+        for control in (self.show_all, self.follow):
+            control.setFixedHeight(self.fontMetrics().height() + 5)
         self.loading, self.saving = (
             TaskMeter(document.loading, "Opening"),
             TaskMeter(document.saving, "Writing"),
@@ -83,16 +89,22 @@ class StatusBar(QStatusBar):
         self.setContentsMargins(4, 0, 0, 0)
         self.setFixedHeight(self.fontMetrics().height() + 10)
         self.addWidget(self.summary, 1)
-        for widget in (self.saving, self.loading, self.warnings):
+        for widget in (self.saving, self.loading, self.show_all, self.follow, self.warnings):
             self.addPermanentWidget(widget)
         document.told.connect(lambda text: self.showMessage(printable(text), _MESSAGE_MS))
         document.state.trace_changed.connect(self._describe)
+        document.held_changed.connect(self._describe)
         self._describe()
 
     def _describe(self) -> None:
         trace = self._document.state.trace
         text = f"{count_text(trace.event_count, 'event')} over {short_time(trace.duration_ns)}"
-        live = "Recording: " if self._document.is_live else ""
+        is_live, is_held = self._document.is_live, self._document.is_held
+        live = ("Recording goes on; this view is held: " if is_held else "Recording: ") if is_live else ""
+        if is_live and trace.meta.get("abridged"):
+            text = f"the newest {text}" if not is_held else f"a part with {text}"
+        self.show_all.setVisible(is_live and (is_held or bool(trace.meta.get("abridged"))))
+        self.follow.setVisible(is_live and is_held)
         self.summary.setText(f"{live}{text}.  Press ? for the keys." if len(trace.lanes) else "")
         self.warnings.setText(f"⚠ {count_text(len(trace.warnings), 'warning')}")
         self.warnings.setVisible(bool(trace.warnings))

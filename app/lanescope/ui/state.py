@@ -92,11 +92,10 @@ class ViewState(QObject):
         """
         old, new, self.scene = self.trace, scene.trace, scene
         shift, is_live = old.origin_ns - new.origin_ns, bool(new.meta.get("live"))
-        is_idle = self.selected is None and self.range is None
-        if self._follows_growth and is_idle:
+        if self._follows_growth and self._is_idle():
             self.view = self._clamped(*_padded(*((0, new.duration_ns) if is_live else scene.first_view)))
         else:
-            rolls = is_live and is_idle and self.view[1] >= old.duration_ns
+            rolls = is_live and self._is_idle() and self.view[1] >= old.duration_ns
             step = new.duration_ns - old.duration_ns if rolls else shift
             self.view = self._clamped(self.view[0] + step, self.view[1] + step)
         self.range = self.range and (self.range[0] + shift, self.range[1] + shift)
@@ -106,6 +105,17 @@ class ViewState(QObject):
         ]
         self.selected = None if self.selected is None else same_event(old, self.selected, scene.trace)
         self._announce()
+
+    def would_lose_view(self, later: Trace) -> bool:
+        """Whether the view stays put on a part that a later reading leaves out."""
+        moves = self._is_idle() and (self._follows_growth or self.view[1] >= self.trace.duration_ns)
+        left_out_ns = later.origin_ns - self.trace.origin_ns
+        return bool(later.meta.get("abridged")) and not moves and left_out_ns > max(self.view[0], 0)
+
+    def follow_growth(self) -> None:
+        self.select(None)
+        self.set_range(None)
+        self._follows_growth = True
 
     def set_style(self, theme: Theme, binary_units: bool) -> None:
         self.theme, self.binary_units = theme, binary_units
@@ -178,6 +188,9 @@ class ViewState(QObject):
         yield self.choices
         self.layout = self.scene.lay_out(self.choices)
         self.layout_changed.emit()
+
+    def _is_idle(self) -> bool:
+        return self.selected is None and self.range is None
 
     def _announce(self) -> None:
         self.arrows = [] if self.selected is None else arrows_of(self.trace, self.selected)

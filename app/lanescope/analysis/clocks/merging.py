@@ -133,6 +133,7 @@ def _common_meta(traces: list[Trace]) -> dict[str, Any]:
         for key, value in traces[0].meta.items()
         if all(one.meta.get(key) == value for one in traces)
     }
+    meta |= {key: True for key in ("live", "abridged") if any(one.meta.get(key) for one in traces)}
     if sources := dict.fromkeys(str(one.meta["source"]) for one in traces if one.meta.get("source")):
         meta["source"] = ", ".join(sources)
     return meta

@@ -48,7 +48,7 @@ class _Notices:
         context = self._context
         if context.live:
             yield "This recording is still running." + (
-                " Only its newest events are shown until it ends." if context.abridged else ""
+                " Only its newest events are shown." if context.abridged else ""
             )
         elif not len(context.logged(Type.STOP)):
             yield "Lanescope was cut short while recording. This was recovered from its spool."

@@ -19,10 +19,12 @@ def is_spool(path: Path) -> bool:
     return _folder_of(path) is not None
 
 
-def read(path: Path, progress: Progress = silent) -> Trace:
+def read(path: Path, progress: Progress = silent, *, newest_only: bool = False) -> Trace:
+    """With `newest_only`, a running recording gives no more than can be read several times a second."""
     if folder := _folder_of(path):
         try:
-            trace = read_folder(folder, journal.is_running(folder, journal.read_facts(folder)), progress)
+            live = journal.is_running(folder, journal.read_facts(folder))
+            trace = read_folder(folder, live, progress, newest_only=newest_only)
             if folder.exists():
                 return trace
         except FileNotFoundError:
@@ -34,10 +36,10 @@ def read(path: Path, progress: Progress = silent) -> Trace:
     return lanes_file.read(saved, progress)
 
 
-def read_folder(folder: Path, live: bool, progress: Progress = silent) -> Trace:
+def read_folder(folder: Path, live: bool, progress: Progress = silent, *, newest_only: bool = False) -> Trace:
     context = Context(folder, live)
     images = [Image(context, path, scope) for scope, path in enumerate(rows.image_folders(folder))]
-    selection.choose_windows(context, [log for image in images for log in image.logs])
+    selection.choose_windows(context, [log for image in images for log in image.logs], newest_only)
     total, done = sum(len(log.windows) for image in images for log in image.logs), 0
     for image in images:
         for _ in image.read():
@@ -52,6 +54,8 @@ def read_folder(folder: Path, live: bool, progress: Progress = silent) -> Trace:
         context.builder.meta["command"] = shlex.join(context.facts.command)
     if live:
         context.builder.meta["live"] = True
+    if context.abridged:
+        context.builder.meta["abridged"] = True
     trace = context.finish(progress)
     return replace(trace, warnings=[*notices.about(context, images, trace), *trace.warnings])
 

@@ -14,12 +14,12 @@ LIVE_ROWS = 1_000_000
 _TIMED = [Type.KERNEL, Type.COPY, Type.MEMSET, Type.API, Type.RANGE_OPEN, Type.RANGE_CLOSE, Type.MARK]
 
 
-def choose_windows(context: Context, logs: list[Log]) -> None:
+def choose_windows(context: Context, logs: list[Log], newest_only: bool) -> None:
     if context.facts.keep_last_ns:
         last = max((_latest(context, log.newest()) for log in logs), default=0)
         context.since_ns = last - context.facts.keep_last_ns
     size = sum(len(log.windows) * log.window_rows for log in logs)
-    if not context.live or size <= LIVE_ROWS:
+    if not (context.live and newest_only) or size <= LIVE_ROWS:
         return
     for log in logs:
         numbers = list(log.windows)
