@@ -20,7 +20,7 @@ from lanescope.ui.tasks import Task
 
 SAMPLE = Path(str(files("lanescope_resources") / "sample.lanes"))
 _NOTES_DELAY_MS = 1000
-_FOLLOW_DELAY_MS = 250
+_FOLLOW_DELAY_MS = 200
 _RETRY_DELAY_MS = 2000
 
 

@@ -100,9 +100,9 @@ class StatusBar(QStatusBar):
         trace = self._document.state.trace
         text = f"{count_text(trace.event_count, 'event')} over {short_time(trace.duration_ns)}"
         is_live, is_held = self._document.is_live, self._document.is_held
-        live = ("Recording goes on; this view is held: " if is_held else "Recording: ") if is_live else ""
+        live = ("Recording, view held: " if is_held else "Recording: ") if is_live else ""
         if is_live and trace.meta.get("abridged"):
-            text = f"the newest {text}" if not is_held else f"a part with {text}"
+            text = f"the newest {text}" if not is_held else f"a part, {text}"
         self.show_all.setVisible(is_live and (is_held or bool(trace.meta.get("abridged"))))
         self.follow.setVisible(is_live and is_held)
         self.summary.setText(f"{live}{text}.  Press ? for the keys." if len(trace.lanes) else "")
