@@ -66,7 +66,6 @@ class Type(IntEnum):
     DROPPED = 25  # where: Loss; wide 0: count
     SETTLED = 26  # start: a ticket
     RESTART = 27  # start to end: CUPTI was away
-    STRAY_END = 28  # start: when a capture range ended that was not seen to begin
     # Only the launcher writes these.
     SESSION = 64  # name: JSON
     CLOCK = 65  # end: the steady clock; wide 0: wall minus slewed clock, which only a step changes

@@ -102,7 +102,8 @@ void Activity::restarted(int64_t began_ns) {
 }
 
 bool Activity::write_work(Row row, const CUpti_Activity& record) {
-  if (!edges.records_call(row.correlation)) return false;
+  // Work that the GPU launched itself may have no call.
+  if (row.correlation ? !edges.records_call(row.correlation) : !edges.records_time(row.start)) return false;
   row.correlation = calls::lasting_id(row.correlation);
   out_.gpu.append(row, row.type == Type::Kernel ? as<Kernel>(record).name : nullptr);
   return true;

@@ -28,9 +28,7 @@ uint32_t own_latest_id;
 // This waits for the collector, so CUPTI has to stay meanwhile.
 void on_profiler_call(bool starts) {
   CuptiInUse use;
-  if (!use) return;
-  if (profiler_started.exchange(starts) != starts) starts ? capture_range::enter() : capture_range::leave();
-  else if (!starts) capture_range::note_stray_end();
+  if (use && profiler_started.exchange(starts) != starts) starts ? capture_range::enter() : capture_range::leave();
 }
 
 void on_call(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& call) {

@@ -34,8 +34,4 @@ void leave() {
   if (!control().first || count == control().last) set_inside(false);
 }
 
-void note_stray_end() {
-  if (Spool* out = control().stopped ? nullptr : spool()) out->cpu.append(make_row(Type::StrayEnd, os::wall_ns()));
-}
-
 }  // namespace lanescope::capture_range

@@ -6,7 +6,5 @@ namespace lanescope::capture_range {
 
 void enter();
 void leave();
-// The range ended, and we did not see it begin.
-void note_stray_end();
 
 }  // namespace lanescope::capture_range

@@ -11,7 +11,7 @@
 namespace lanescope::collector {
 namespace {
 
-constexpr int64_t kTick = 20 * os::kMillisecond, kAnswerWithin = 5 * os::kSecond;
+constexpr int64_t kTick = 20 * os::kMillisecond, kAnswerWithin = 5 * os::kSecond, kLongestLinger = 10 * os::kSecond;
 
 std::atomic<uint32_t> asked, answered;
 std::atomic<Ending> ending{Ending::None};
@@ -108,9 +108,11 @@ class Collector {
     follow(false);
     if (handing_over) tracing::end();
     // Give work that is already queued a moment to finish.
-    int64_t closed_ns = os::steady_ns(), oldest;
-    while ((oldest = flusher_.flush()) && oldest < closed_ns && os::steady_ns() - closed_ns < os::kSecond) os::sleep_ns(kTick);
-    if (oldest && oldest < closed_ns) flusher_.force();
+    closed_ns_ = os::steady_ns();
+    int64_t oldest;
+    while ((oldest = flusher_.flush()) && oldest < closed_ns_ && os::steady_ns() - closed_ns_ < os::kSecond) os::sleep_ns(kTick);
+    if (oldest && oldest < closed_ns_) flusher_.force();
+    flusher_.drain();
     flusher_.close();
     leaver_.pause_began();
     if (handing_over) out_.problem(Problem::TakenOver, 0, {});
@@ -120,7 +122,8 @@ class Collector {
   // The recording is over and the program runs on. All that is left is to get out of its way.
   bool linger() {
     if (handing_over) tracing::end(), flusher_.force();
-    if (handing_over || !tracing_ || !leaver_.is_possible()) return give_up(), false;
+    bool hopeless = !leaver_.is_possible() || os::steady_ns() - closed_ns_ > kLongestLinger;
+    if (handing_over || !tracing_ || hopeless) return give_up(), false;
     if (ending == Ending::Exit) return false;
     flusher_.keep_up();
     return !nothing_to_record() || !leaver_.try_to_leave(false);
@@ -130,7 +133,7 @@ class Collector {
   Flusher flusher_;
   Leaver leaver_;
   bool tracing_ = false, recording_ = false, ended_ = false, closed_ = false;
-  int64_t flushed_ns_ = 0;
+  int64_t flushed_ns_ = 0, closed_ns_ = 0;
 };
 
 }  // namespace

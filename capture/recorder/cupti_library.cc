@@ -23,7 +23,7 @@ constexpr int kOldestMajor = 12, kNewestMajor = 13;
 constexpr int kDetachingDriver = 12060, kDetachingCupti = 24;
 
 std::atomic<uint32_t> users;
-std::atomic<bool> detaching;
+std::atomic<bool> reserved;
 
 int major_of(const std::string& path) {
   size_t at = path.rfind(".so.");
@@ -110,24 +110,26 @@ bool succeeded(Spool& out, CUptiResult result) {
 
 CuptiInUse::CuptiInUse() {
   users++;
-  allowed = !detaching;
+  allowed = !reserved;
 }
 
 CuptiInUse::~CuptiInUse() { users--; }
 
-bool if_cupti_is_unused(void (*detach)()) {
-  detaching = true;
-  bool unused = !users;
-  if (unused) detach();
-  detaching = false;
-  return unused;
+bool reserve_cupti() {
+  reserved = true;
+  if (!users) return true;
+  reserved = false;
+  return false;
 }
 
+void release_cupti() { reserved = false; }
+bool cupti_is_reserved() { return reserved; }
+
 uint32_t stream_id(CUcontext context, CUstream stream, bool per_thread) {
-  for (int tries = 0; cupti.owner == os::process_id() && tries < 250; tries++, os::sleep_ns(os::kMillisecond)) {
+  for (int ms = 0; cupti.owner == os::process_id() && !control().stopped && ms < 250; ms++) {
     uint32_t id = 0;
-    if (CuptiInUse use; use)
-      return !control().stopped && cupti.GetStreamIdEx(context, stream, per_thread, &id) == CUPTI_SUCCESS ? id : 0;
+    if (CuptiInUse use; use) return cupti.GetStreamIdEx(context, stream, per_thread, &id) == CUPTI_SUCCESS ? id : 0;
+    os::sleep_ns(os::kMillisecond);
   }
   return 0;
 }

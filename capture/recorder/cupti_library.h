@@ -34,15 +34,17 @@ extern Cupti cupti;
 bool load_cupti(Spool& out);
 // Tells the spool when `result` is a failure.
 bool succeeded(Spool& out, CUptiResult result);
-// The target's threads hold one of these while they need CUPTI to stay. It is false while CUPTI is detaching.
+// The target's threads hold one of these while they need CUPTI to stay. It is false while CUPTI is away.
 struct CuptiInUse {
   CuptiInUse();
   ~CuptiInUse();
   explicit operator bool() const { return allowed; }
   bool allowed;
 };
-// Returns false, and does nothing, while there is one.
-bool if_cupti_is_unused(void (*detach)());
+// Keeps them out until `release_cupti`. Fails while there is one.
+bool reserve_cupti();
+void release_cupti();
+bool cupti_is_reserved();
 // The number that activity records give this stream, or 0.
 uint32_t stream_id(CUcontext context, CUstream stream, bool per_thread);
 

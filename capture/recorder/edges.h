@@ -17,10 +17,13 @@ class Edges {
     recording_ = !recording_;
   }
 
-  // Ids wrap around, so old edges must go.
-  void forget_before(int64_t wall_ns) {
-    while (!edges_.empty() && edges_.front().wall_ns < wall_ns) edges_.pop_front();
+  // Ids wrap around, so old edges must go, and ancient ones even if work from before them is still to come.
+  void forget_before(int64_t wall_ns, uint32_t latest_call) {
+    while (!edges_.empty() && (edges_.front().wall_ns < wall_ns || latest_call - edges_.front().call > 1u << 30))
+      edges_.pop_front();
   }
+
+  bool empty() const { return edges_.empty(); }
 
   bool records_call(uint32_t call) const {
     return before([&](const Edge& edge) { return static_cast<int32_t>(edge.call - call) >= 0; });

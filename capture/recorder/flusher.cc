@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "callbacks.h"
 #include "calls.h"
 
 namespace lanescope {
@@ -62,7 +63,8 @@ void Flusher::keep_up() {
   else drain(), outlook_ = {};
   int64_t hidden = outlook_.hidden_since_ns, to_wall = os::wall_ns() - os::steady_ns();
   if (!closed_) out_.status.progressed((hidden ? std::min(hidden, now) : now) + to_wall);
-  activity.edges.forget_before((oldest ? oldest : now) + to_wall - kEdgesLast);
+  if (!activity.edges.empty())
+    activity.edges.forget_before((oldest ? oldest : now) + to_wall - kEdgesLast, callbacks::next_id());
   // Forcing loses the times of the stalled work. It is the lesser loss when other work is stuck behind it.
   bool hides_work = hidden && now - std::max(hidden, moved_ns_) > kHangAfter;
   if (hides_work || (outlook_.stalled && buffers::mostly_lent())) force(), moved_ns_ = now;

@@ -1,5 +1,8 @@
 #include "hold.h"
 
+#include <pthread.h>
+
+#include <cerrno>
 #include <string_view>
 
 #include "os.h"
@@ -7,7 +10,8 @@
 namespace lanescope::hold {
 namespace {
 
-constexpr int64_t kLongest = 5 * os::kSecond, kQuietAfterResource = 400 * os::kMillisecond;
+constexpr int64_t kLongest = 5 * os::kSecond, kLongestWhileDetaching = 30 * os::kSecond;
+constexpr int64_t kQuietAfterResource = 400 * os::kMillisecond;
 
 enum class Effect : uint8_t { None, Watched, BeginsCapture, EndsCapture, ChangesContext };
 std::atomic<Effect> effects[kCallIds];
@@ -48,12 +52,25 @@ Effect effect_of(CUpti_CallbackDomain domain, uint32_t id) {
   return domain == CUPTI_CB_DOMAIN_DRIVER_API && id < kCallIds ? effects[id].load(std::memory_order_relaxed) : Effect::None;
 }
 
-// `holding` changes with each step, and is 0 once the hold is over.
-void wait_out(uint32_t step) {
+// `holding` changes with each step, and is 0 once the hold is over. `now_waiting` runs once the thread is counted.
+template <typename Then>
+void wait_out(uint32_t step, Then now_waiting) {
+  // A handler that ends the program would wait for the collector, which waits for this thread.
+  os::SignalsBlocked blocked;
+  int error = errno;
   waiting++;
-  for (int64_t deadline = os::steady_ns() + kLongest; holding == step && os::steady_ns() < deadline;)
+  now_waiting();
+  int64_t since = os::steady_ns();
+  while (holding == step && os::steady_ns() - since < (cupti_is_reserved() ? kLongestWhileDetaching : kLongest))
     os::wait(holding, step, os::kSecond);
   waiting--;
+  errno = error;
+}
+
+bool ends_something(Effect effect, CUresult result) {
+  if (effect == Effect::BeginsCapture) return result != CUDA_SUCCESS;
+  return effect == Effect::ChangesContext || result == CUDA_SUCCESS || result == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
+         result == CUDA_ERROR_STREAM_CAPTURE_UNJOINED;
 }
 
 // The start of a capture may have come while CUPTI was away.
@@ -66,7 +83,7 @@ void finish_delicate() {
 void subscribe(CUpti_SubscriberHandle subscriber) {
   delicate = 0;
   for (Tally& tally : tallies) tally.count = 0;
-  attachment++;
+  if (!attachment++) pthread_atfork(nullptr, nullptr, [] { holding = 0; });
   for_each_call(CUPTI_CB_DOMAIN_DRIVER_API, [&](uint32_t id, const char* name) {
     if ((effects[id] = effect_of(name)) != Effect::None) cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
   });
@@ -82,13 +99,13 @@ void enter(CUpti_CallbackDomain domain, uint32_t id) {
   delicate++;
   if (!holding) return;
   CuptiInUse use;
-  for (uint32_t step; use && (step = holding) && os::steady_ns() - began_ns < kLongest;) wait_out(step);
+  for (uint32_t step; use && (step = holding) && os::steady_ns() - began_ns < kLongest;) wait_out(step, [] {});
 }
 
 void leave(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& call) {
   if (Effect effect = effect_of(domain, id); effect > Effect::Watched) {
     auto* result = static_cast<const CUresult*>(call.functionReturnValue);
-    if (effect != Effect::BeginsCapture || (result && *result != CUDA_SUCCESS)) finish_delicate();
+    if (ends_something(effect, result ? *result : CUDA_SUCCESS)) finish_delicate();
   }
   Thread& thread = current_thread();
   if (!thread.depth || --thread.depth) return;
@@ -97,8 +114,8 @@ void leave(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& c
   if (step && effect_of(domain, id) == Effect::None)
     for (auto& slot : held_contexts)
       if (CUcontext found = nullptr; slot.compare_exchange_strong(found, call.context) || found == call.context) break;
-  thread.tally->count--;
-  if (step) wait_out(step);
+  auto finish_call = [&] { thread.tally->count--; };
+  step ? wait_out(step, finish_call) : finish_call();
 }
 
 // This shows a capture or a load that began while CUPTI was away.
@@ -142,8 +159,9 @@ void allow_one_call() {
 void end() {
   holding = 0;
   os::wake(holding);
-  do os::sleep_ns(os::kMillisecond);
-  while (waiting);
+  while (waiting) os::sleep_ns(100'000);
+  // They still have to return through CUPTI.
+  os::sleep_ns(os::kMillisecond);
 }
 
 }  // namespace lanescope::hold

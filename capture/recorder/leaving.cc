@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "control.h"
 #include "hold.h"
 #include "idle.h"
 #include "tracing.h"
@@ -11,7 +12,9 @@ namespace {
 
 // A shorter pause is not worth the stalls.
 constexpr int64_t kLeaveAfter = 500 * os::kMillisecond;
-constexpr int64_t kPatience = 100 * os::kMillisecond, kLongestDrain = 3 * os::kSecond;
+// A cudaProfilerStart is missed while CUPTI is away. In a long gap, that moment is unlikely to hit one.
+constexpr int64_t kLeaveBetweenProfilerCallsAfter = 5 * os::kSecond;
+constexpr int64_t kPatience = 100 * os::kMillisecond, kLongestDrain = 3 * os::kSecond, kLongestRehearsal = os::kSecond;
 // Each thread that wakes up makes one more call before it is held, and the GPUs must be asked again.
 constexpr int kMostRounds = 8;
 constexpr int kMostRehearsals = 320, kCallsRehearsed = 12;
@@ -21,7 +24,8 @@ constexpr int64_t kPoll = 100'000, kNextCallWithin = 5 * os::kMillisecond;
 
 void Leaver::pause_began() {
   paused_ns_ = os::steady_ns();
-  next_try_ns_ = paused_ns_ + kLeaveAfter;
+  bool listens = control().trigger == Trigger::CudaProfiler && !control().stopped;
+  next_try_ns_ = paused_ns_ + (listens ? kLeaveBetweenProfilerCallsAfter : kLeaveAfter);
   rehearsals_ = 0;
 }
 
@@ -68,8 +72,9 @@ std::optional<uint64_t> Leaver::await_calls_and_work() {
 }
 
 bool Leaver::rehearse() {
+  int64_t enough_ns = os::steady_ns() + kLongestRehearsal;
   std::optional<uint64_t> calls = await_calls_and_work();
-  for (int step = 0; calls && step < kCallsRehearsed; step++) {
+  for (int step = 0; calls && step < kCallsRehearsed && (!step || os::steady_ns() < enough_ns); step++) {
     hold::allow_one_call();
     for (int64_t until = os::steady_ns() + kNextCallWithin; hold::finished_calls() == calls; os::sleep_ns(kPoll))
       if (os::steady_ns() > until) return true;
@@ -94,8 +99,9 @@ uint64_t Leaver::contexts_at_rest() {
 
 // It has held the program up, and speaks against it. So tries become rarer, and need more evidence.
 void Leaver::fail() {
-  if (!hold::unbroken() || !still_wanted_()) return;
+  if (!still_wanted_()) return;
   next_try_ns_ = 2 * os::steady_ns() - paused_ns_;
+  if (!hold::unbroken()) return;
   rehearsals_ = 0;
   rehearsals_needed_ = std::min(2 * rehearsals_needed_, kMostRehearsals);
 }

@@ -1,6 +1,8 @@
 // What the recorder needs from the operating system.
 #pragma once
 
+#include <signal.h>
+
 #include <atomic>
 #include <cstdint>
 #include <initializer_list>
@@ -21,6 +23,16 @@ int64_t process_start_ns();
 std::string command_line();
 std::string thread_name(uint32_t thread);
 bool process_exists(uint32_t process);
+
+// No signal handler runs on this thread while one of these lives.
+class SignalsBlocked {
+ public:
+  SignalsBlocked();
+  ~SignalsBlocked();
+
+ private:
+  sigset_t before_;
+};
 
 // Starts a detached thread that takes none of the target's signals.
 bool start_thread(void (*run)(void*), void* argument);

@@ -85,6 +85,14 @@ std::string thread_name(uint32_t thread) {
   return name;
 }
 
+SignalsBlocked::SignalsBlocked() {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before_);
+}
+
+SignalsBlocked::~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
 bool start_thread(void (*run)(void*), void* argument) {
   struct Job {
     void (*run)(void*);
@@ -97,13 +105,10 @@ bool start_thread(void (*run)(void*), void* argument) {
     job.run(job.argument);
     return nullptr;
   };
-  sigset_t all, before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  SignalsBlocked blocked;
   pthread_t thread;
   Job* job = new Job{run, argument};
   bool started = pthread_create(&thread, nullptr, enter, job) == 0;
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
   if (started) pthread_detach(thread);
   else delete job;
   return started;

@@ -11,7 +11,7 @@ enum class Type : uint8_t {
   Kernel, Copy, Memset, Api, Wait, Overhead, Memory,
   RangeOpen, RangeClose, Mark, EventRecord,
   Process, ThreadName, StreamName, Device, DeviceName, DomainName, Cupti, Problem, Gate,
-  End, Progress, Dropped, Settled, Restart, StrayEnd,
+  End, Progress, Dropped, Settled, Restart,
 };
 
 enum class Problem : uint32_t { NoCupti, CuptiTooNew, CuptiFailed, OtherProfiler, TakenOver, CuptiSaid };

@@ -29,6 +29,7 @@ bool connect_buffers(Spool& out) {
 
 bool attach(Spool& out) {
   if (!callbacks::subscribe(out)) return false;
+  release_cupti();
   if (!connect_buffers(out) || !succeeded(out, cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_DEVICE)))
     return callbacks::unsubscribe(), false;
   // CUPTI counts a record of its own that it makes between leaving and getting buffers again.
@@ -58,7 +59,8 @@ void end() {
 
 bool detach() {
   uint32_t last_id = callbacks::next_id();
-  if (!if_cupti_is_unused([] { cupti.Finalize(); })) return false;
+  if (!reserve_cupti()) return false;
+  cupti.Finalize();
   calls::restart_ids(last_id);
   return true;
 }

@@ -116,22 +116,41 @@ def test_cupti_leaves_when_the_duration_is_over(record):
     assert run.names("kernel") == {"k": 1}
 
 
-def test_cuda_profiler_start_is_heard_after_a_detach(record):
+def test_cuda_profiler_start_is_heard_after_a_restart(record):
     run = record(
         """
-        import ctypes
         gpu.start()
-        gpu.cupti.standin_allocate(ctypes.c_int64(1000))
         for name in "ab":
             gpu.launch("between")
             gpu.cupti.standin_profiler(True); gpu.launch(name); gpu.cupti.standin_profiler(False)
-            gpu.await_restart()
-        gpu.cupti.standin_profiler(False)
+            if name == "a":
+                gpu.await_restart()
         """,
         *("--capture-range", "cudaProfilerApi"),
     )
-    assert (run.names("kernel"), run.counter("Allocated memory")[0]) == ({"a": 1, "b": 1}, 1000)
-    assert "may be missing: cudaProfilerStop was called at" in run.warnings
+    assert run.names("kernel") == {"a": 1, "b": 1}
+    assert "If a cudaProfilerStart came just then, it was missed" in run.warnings
+
+
+def test_a_child_that_is_forked_during_a_hold_is_not_held(bursts):
+    run = bursts("""
+        import threading
+        gpu.launch("never traced", ns=-1); burst("a")
+        held_since = [time.monotonic()]
+        def call():
+            while True:
+                held_since[0] = time.monotonic()
+                gpu.cupti.standin_synchronize(7); time.sleep(0.001)
+        threading.Thread(target=call, daemon=True).start()
+        while time.monotonic() - held_since[0] < 0.03:
+            time.sleep(0.001)
+        if not (child := os.fork()):
+            signal.alarm(4)
+            gpu.cupti.standin_synchronize(7)
+            os._exit(0)
+        assert os.waitpid(child, 0)[1] == 0
+    """)
+    assert run.names("kernel") == {"a": 1}
 
 
 def test_memory_is_followed_through_pauses_and_restarts(bursts):

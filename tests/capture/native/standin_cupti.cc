@@ -5,6 +5,7 @@
 #include <cupti_callbacks.h>
 #include <cupti_driver_cbid.h>
 #include <cupti_runtime_cbid.h>
+#include <pthread.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -167,6 +168,9 @@ void emit_device() {
   emit(CUPTI_ACTIVITY_KIND_DEVICE, device);
 }
 
+// So that a forked child finds the lock free.
+const int forks_safely =
+    pthread_atfork([] { state.mutex.lock(); }, [] { state.mutex.unlock(); }, [] { new (&state.mutex) std::recursive_mutex; });
 const bool hooked = standin_driver.on_version_call = [] { call(0, DRIVER(cuDriverGetVersion)); };
 
 }  // namespace

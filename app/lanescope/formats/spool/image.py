@@ -16,7 +16,7 @@ from lanescope_capture import rows
 from lanescope_capture.rows import Ending, Type
 
 _NO_ROWS = np.empty(0, rows.ROW)
-_HELD = {*waits.TYPES, Type.MEMORY, Type.GATE, Type.SETTLED, Type.RESTART, Type.STRAY_END}
+_HELD = {*waits.TYPES, Type.MEMORY, Type.GATE, Type.SETTLED, Type.RESTART}
 """These make sense only once everything has been read."""
 
 

@@ -12,6 +12,7 @@ from lanescope.model.trace import Trace
 from lanescope.text import short_name
 from lanescope.units import count_text, short_time
 from lanescope_capture import rows
+from lanescope_capture.options import CUDA_PROFILER
 from lanescope_capture.rows import Ending, Loss, Problem, Type
 
 _LOSSES = {
@@ -95,23 +96,18 @@ class _Notices:
             yield f"Recording was paused {', '.join(spans[:_MOST_ALIKE])}{more}."
 
     def of_restarts(self) -> Iterator[str]:
-        restarts = [image.held(Type.RESTART) for image in self._images]
-        if any(
-            len(mine) and len(it.held(Type.MEMORY)) for it, mine in zip(self._images, restarts, strict=True)
-        ):
-            every = np.concatenate(restarts)
-            away_ns = int((self._clock.times(every, "end") - self._clock.times(every)).sum())
+        restarted = [image for image in self._images if len(image.held(Type.RESTART))]
+        missed = ["an allocation"] * any(len(image.held(Type.MEMORY)) for image in restarted)
+        missed += ["a cudaProfilerStart"] * (self._context.facts.capture_range or "").startswith(
+            CUDA_PROFILER
+        )
+        if restarted and missed:
+            restarts = np.concatenate([image.held(Type.RESTART) for image in restarted])
+            away_ns = int((self._clock.times(restarts, "end") - self._clock.times(restarts)).sum())
             yield (
-                f"CUPTI was restarted {count_text(len(every), 'time')} while not recording, for "
-                f"{short_time(away_ns)} in all. Allocated memory misses any allocation made just then."
+                f"CUPTI was restarted {count_text(len(restarts), 'time')} while not recording, for "
+                f"{short_time(away_ns)} in all. If {' or '.join(missed)} came just then, it was missed."
             )
-        for image, mine in zip(self._images, restarts, strict=True):
-            strays = self._clock.times(image.held(Type.STRAY_END))
-            if len(mine) and len(strays := strays[strays > self._clock.times(mine).min()]):
-                yield (
-                    f"A capture range of {image.label} may be missing: cudaProfilerStop was called at "
-                    f"{self._at(int(strays[0]))}, and no cudaProfilerStart was seen."
-                )
 
     def of_problems(self, image: Image) -> Iterator[str]:
         problems = rows.of_type(image.names, Type.PROBLEM)
