@@ -203,8 +203,10 @@ def test_ten_million_launches_from_eight_threads(launches):
     with running("--", launches, "8", "1250000", "return") as process:
         early_kb, late_kb = int(process.stdout.readline()), int(process.stdout.readline())
         ended = time.monotonic()
-        assert process.wait() == 0
+        eventually(Path("run.lanes").exists)
         saving_seconds = time.monotonic() - ended
+        assert process.wait() == 0
+        print(f"record ended after {time.monotonic() - ended:.1f} s")
     print(f"peak kB: {bare_kb} bare, {early_kb} early, {late_kb} late; saved in {saving_seconds:.1f} s")
     run = read_saved("run.lanes")
     assert (run.trace.counts["kernel"], len(run.trace.linked) >= 10**7, run.warnings) == (10**7, True, "")

@@ -27,9 +27,8 @@ def union(starts: list[np.ndarray], ends: list[np.ndarray]) -> Intervals:
     if not len(start):
         return NOTHING
     # Sorted apart, a start and the previous end leave a gap exactly where nothing is running.
-    for times in (start, end):
-        if not scratch.is_sorted(times):
-            times.sort()
+    scratch.sort(start)
+    scratch.sort(end)
     opens = np.ones(len(start) + 1, bool)
     np.greater(start[1:], end[:-1], out=opens[1:-1])
     return Intervals(_where(start, opens[:-1]), _where(end, opens[1:]))

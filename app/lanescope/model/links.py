@@ -41,6 +41,6 @@ def link_events(rows: list[Row], keys: np.ndarray, link: np.ndarray, calls: Call
             pairs[filled : filled + len(at)] = (found[at].astype(np.int64) << 32) | (at + block.start)
             filled += len(at)
     pairs = pairs[:filled]
-    pairs.sort()
+    scratch.sort(pairs)
     # The cast keeps the low half of each pair, which is the event.
     return scratch.concatenate([pairs], np.int32)

@@ -12,6 +12,7 @@ from lanescope.errors import LanescopeError
 from lanescope.folders import cache_folder
 
 LARGE_BYTES = 128 << 20
+_LONG_RUN = 1000
 BLOCK = 1 << 20
 """Elements handled at a time, which bounds the size of temporary arrays."""
 
@@ -56,3 +57,11 @@ def take(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
 
 def is_sorted(values: np.ndarray) -> bool:
     return bool((values[1:] >= values[:-1]).all())
+
+
+def sort(values: np.ndarray) -> None:
+    """In place. Long sorted runs, as of streams laid end to end, are merged where the room for it is small."""
+    runs = 1 + np.count_nonzero(values[1:] < values[:-1])
+    if runs > 1:
+        merges = runs * _LONG_RUN < len(values) and values.nbytes < 2 * LARGE_BYTES
+        values.sort(kind="stable" if merges else None)

@@ -2,11 +2,11 @@
 #include <cuda_profiler_api.h>
 #include <nvtx3/nvToolsExt.h>
 #include <signal.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cassert>
 #include <cstdio>
+#include <fstream>
 #include <string>
 #include <thread>
 #include <vector>
@@ -23,10 +23,13 @@ __global__ void spins(long long seconds) {
   for (long long began = now_ns(); now_ns() - began < seconds * 1'000'000'000;) {}
 }
 
+// getrusage would give the parent's peak, if that is higher.
 void print_peak_memory() {
-  rusage usage;
-  getrusage(RUSAGE_SELF, &usage);
-  printf("%ld\n", usage.ru_maxrss);
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "VmHWM:") {}
+  status >> word;
+  puts(word.c_str());
   fflush(stdout);
 }
 

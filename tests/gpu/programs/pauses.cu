@@ -17,7 +17,7 @@ __device__ unsigned total, released;
 __global__ void counted() { atomicAdd(&total, 1); }
 __global__ void filler() { atomicAdd(&total, 1); }
 __global__ void persistent() { while (!*(volatile unsigned*)&released) {} }
-__global__ void slow() { for (long long began = clock64(); clock64() - began < 2'000'000;) {} }
+__global__ void slow() { for (long long began = clock64(); clock64() - began < 400'000;) {} }
 
 std::atomic<unsigned> expected;
 
@@ -136,11 +136,11 @@ void during_a_capture(bool begins_early) {
   keep_launching(other, kLongPauseMs);
 }
 
-// The GPU is never idle by itself: about a second of work is always queued.
+// The GPU is never idle by itself: about 200 ms of work is always queued.
 void with_a_full_queue() {
   cudaStream_t stream = new_stream();
   burst([&] { launch(counted, stream, 100); });
-  for (int i = 0; i < 4500; i++) slow<<<1, 1, 0, stream>>>();
+  for (int i = 0; i < 30'000; i++) slow<<<1, 1, 0, stream>>>();
 }
 
 int main(int, char** argv) {
