@@ -48,7 +48,7 @@ void on_call(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData&
 void on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API)
     return on_call(domain, id, *static_cast<const CUpti_CallbackData*>(data));
-  if (domain == CUPTI_CB_DOMAIN_RESOURCE) return hold::note_new_resource();
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) return hold::note_graph_node();
   Spool* out = spool();
   if (domain == CUPTI_CB_DOMAIN_STATE && out && out->process == cupti.owner && messages++ < 4) {
     auto& said = static_cast<const CUpti_StateData*>(data)->notification;

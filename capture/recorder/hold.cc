@@ -11,12 +11,12 @@ namespace lanescope::hold {
 namespace {
 
 constexpr int64_t kLongest = 5 * os::kSecond, kLongestWhileDetaching = 30 * os::kSecond;
-constexpr int64_t kQuietAfterResource = 400 * os::kMillisecond;
+constexpr int64_t kQuietAfterGraphNode = 400 * os::kMillisecond;
 
 enum class Effect : uint8_t { None, Watched, BeginsCapture, EndsCapture, ChangesContext };
 std::atomic<Effect> effects[kCallIds];
 std::atomic<uint32_t> holding, waiting, delicate, attachment, threads;
-std::atomic<int64_t> resource_ns, began_ns;
+std::atomic<int64_t> graph_node_ns, began_ns;
 std::atomic<CUcontext> held_contexts[64];
 
 // One for each thread, up to this many, so that threads do not fight over a cache line.
@@ -87,8 +87,8 @@ void subscribe(CUpti_SubscriberHandle subscriber) {
   for_each_call(CUPTI_CB_DOMAIN_DRIVER_API, [&](uint32_t id, const char* name) {
     if ((effects[id] = effect_of(name)) != Effect::None) cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
   });
-  for (uint32_t id : {CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, CUPTI_CBID_RESOURCE_MODULE_LOADED})
-    cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, id);
+  // Not CUPTI_CBID_RESOURCE_MODULE_LOADED too: it hands over each module's code, which CUPTI then has to hold.
+  cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED);
 }
 
 void enter(CUpti_CallbackDomain domain, uint32_t id) {
@@ -118,11 +118,11 @@ void leave(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& c
   step ? wait_out(step, finish_call) : finish_call();
 }
 
-// This shows a capture or a load that began while CUPTI was away.
-void note_new_resource() { resource_ns = os::steady_ns(); }
+// This shows a capture that began while CUPTI was away.
+void note_graph_node() { graph_node_ns = os::steady_ns(); }
 
 bool begin() {
-  if (delicate || os::steady_ns() - resource_ns < kQuietAfterResource) return false;
+  if (delicate || os::steady_ns() - graph_node_ns < kQuietAfterGraphNode) return false;
   for (auto& slot : held_contexts) slot = nullptr;
   began_ns = os::steady_ns();
   holding = 1;
@@ -130,7 +130,7 @@ bool begin() {
   return true;
 }
 
-bool unbroken() { return !delicate && resource_ns < began_ns && os::steady_ns() - began_ns < kLongest - os::kSecond; }
+bool unbroken() { return !delicate && graph_node_ns < began_ns && os::steady_ns() - began_ns < kLongest - os::kSecond; }
 
 bool holds_a_thread() { return waiting; }
 

@@ -17,9 +17,9 @@ void subscribe(CUpti_SubscriberHandle subscriber);
 // These run on the target's threads. `leave` is the last thing that a callback does.
 void enter(CUpti_CallbackDomain domain, uint32_t id);
 void leave(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& call);
-void note_new_resource();
+void note_graph_node();
 
-// Fails while a graph is being captured, or a context or module is coming or going. A thread gives up after 5 s.
+// Fails while a graph is being captured, or a context is coming or going. A thread gives up after 5 s.
 bool begin();
 // False once one of those has begun after all, or a thread may have given up waiting.
 bool unbroken();
