@@ -60,7 +60,7 @@ def is_sorted(values: np.ndarray) -> bool:
 
 
 def sort(values: np.ndarray) -> None:
-    """In place. Long sorted runs, as of streams laid end to end, are merged where the room for it is small."""
+    """In place. Long sorted runs, such as streams laid end to end, are merged if that takes little room."""
     runs = 1 + np.count_nonzero(values[1:] < values[:-1])
     if runs > 1:
         merges = runs * _LONG_RUN < len(values) and values.nbytes < 2 * LARGE_BYTES
