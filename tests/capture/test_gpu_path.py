@@ -64,6 +64,21 @@ def test_a_wait_names_the_last_record_of_its_event(record):
     assert [event["launched_by"] for event in run.events("sync")] == [wait["id"], synchronize["id"]]
 
 
+def test_a_wait_names_no_record_from_before_a_gap(record):
+    run = record(
+        """
+        gpu.start()
+        with nvtx.annotate("step"):
+            gpu.launch("k"); gpu.cupti.standin_record_event(5, 7); gpu.cupti.standin_synchronize_event(5)
+        gpu.cupti.standin_record_event(5, 8)
+        with nvtx.annotate("step"):
+            gpu.cupti.standin_synchronize_event(5)
+        """,
+        *("--capture-range", "step"),
+    )
+    assert run.trace.waits["record"].tolist() == [run.events("api", "EventRecord")[0]["id"], NONE]
+
+
 @pytest.mark.parametrize(("apis", "calls", "others"), [("chosen", 11, 0), ("all", 12, 1), ("none", 0, 0)])
 def test_apis_chooses_the_calls(record, apis, calls, others):
     run = record(EVERYTHING, "--apis", apis)

@@ -59,10 +59,10 @@ class Image:
     def held(self, *types: Type) -> np.ndarray:
         return np.concatenate([_NO_ROWS, *(part for row_type in types for part in self._held[row_type])])
 
-    def finish(self) -> None:
+    def finish(self, gaps: np.ndarray) -> None:
         context = self._context
         self.work.finish(self._calls, self.held(Type.SETTLED))
-        waits.add_waits(context, self.places, self._calls, self.held(*waits.TYPES))
+        waits.add_waits(context, self.places, self._calls, self.held(*waits.TYPES), gaps)
         counters.add_allocations(context, self.places, self.held(Type.MEMORY))
         left = self.ending in (Ending.EXIT, Ending.EXEC)
         end_ns = context.clock.latest(self._end if left else context.exit_of(self.pid))

@@ -4,6 +4,8 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from lanescope.errors import LanescopeError
 from lanescope.formats import lanes_file
 from lanescope.formats.spool import counters, notices, selection
@@ -12,6 +14,7 @@ from lanescope.formats.spool.image import Image
 from lanescope.model.trace import Trace
 from lanescope.progress import Progress, silent
 from lanescope_capture import control, journal, naming, rows
+from lanescope_capture.rows import Type
 
 
 def is_spool(path: Path) -> bool:
@@ -45,8 +48,9 @@ def read_folder(folder: Path, live: bool, progress: Progress = silent, *, newest
         for _ in image.read():
             progress("Reading the recording", done / total)
             done += 1
+    gaps = _gaps(context, images)
     for image in images:
-        image.finish()
+        image.finish(gaps)
     counters.add_samples(context)
     context.builder.unix_offset_ns = 0
     context.builder.meta.update(source="Lanescope recorder", host_clock=context.clock.points())
@@ -58,6 +62,13 @@ def read_folder(folder: Path, live: bool, progress: Progress = silent, *, newest
         context.builder.meta["abridged"] = True
     trace = context.finish(progress)
     return replace(trace, warnings=[*notices.about(context, images, trace), *trace.warnings])
+
+
+def _gaps(context: Context, images: list[Image]) -> np.ndarray:
+    """When a pause began, or a capture range closed, in order."""
+    pauses, gates = context.logged(Type.PAUSE), [image.held(Type.GATE) for image in images]
+    edges = [rows.take(pauses, pauses["where"] == 1), *(rows.take(it, it["where"] == 0) for it in gates)]
+    return np.sort(context.clock.times(np.concatenate(edges)))
 
 
 def _folder_of(path: Path) -> Path | None:

@@ -16,8 +16,8 @@ _STREAM_WAITS_FOR_EVENT, _FOR_STREAM, _FOR_CONTEXT = 2, 3, 4
 _UNKNOWN_DEVICE = 255
 
 
-def add_waits(context: Context, places: Places, calls: Calls, found: np.ndarray) -> None:
-    """`found` has all of an image's rows of `TYPES`."""
+def add_waits(context: Context, places: Places, calls: Calls, found: np.ndarray, gaps: np.ndarray) -> None:
+    """`found` has all of an image's rows of `TYPES`, and `gaps` the times when recording broke off."""
     waits = rows.of_type(found, Type.WAIT)
     thread, _ = calls.find(waits["correlation"])
     # A pause or a crash can come between a wait and the end of its call.
@@ -30,6 +30,10 @@ def add_waits(context: Context, places: Places, calls: Calls, found: np.ndarray)
         source[(sort == _FOR_CONTEXT) & (waits["device"] == device)] = places.gpu(device)
     record = np.full(len(waits), NONE, np.int64)
     known, records = _records_waited_for(waits, found)
+    # The event may have been recorded again, unseen, during a gap.
+    times = context.clock.times
+    same_part = gaps.searchsorted(times(records)) == gaps.searchsorted(times(rows.take(waits, known)))
+    known, records = known[same_part], rows.take(records, same_part)
     record[known], source[known] = places.keys(records), places.streams_with_work(records["where"])
 
     holds_stream = sort == _STREAM_WAITS_FOR_EVENT
