@@ -19,14 +19,13 @@ def needs(package):
     return pytest.mark.skipif(not importlib.util.find_spec(package), reason=f"{package} is not installed")
 
 
-def build(name, folder):
+def build(source, folder, *flags):
     """A C++ program with the CUDA runtime linked statically."""
     if not shutil.which("nvcc"):
         pytest.skip("there is no nvcc")
-    subprocess.run(
-        ["nvcc", "-O2", "-cudart=static", PROGRAMS / f"{name}.cu", "-o", folder / name], check=True
-    )
-    return str(folder / name)
+    program = folder / source.stem
+    subprocess.run(["nvcc", "-O2", "-cudart=static", *flags, source, "-o", program], check=True)
+    return str(program)
 
 
 def record(*command, options=(), status=0, seconds=300):

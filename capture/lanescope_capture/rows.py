@@ -4,7 +4,7 @@ A spool holds a folder for each process image, and one for the launcher. A folde
 a series of numbered files ("windows") of rows. Times are the wall clock's, in nanoseconds.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from enum import IntEnum
 from pathlib import Path
 
@@ -135,6 +135,10 @@ def take(rows: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """`rows[chosen]` for a mask or indices, but several times faster."""
     indices = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
     return words(rows).take(indices, axis=0).view(ROW).reshape(-1)
+
+
+def joined(parts: Iterable[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.empty(0, ROW), *parts])
 
 
 def of_type(rows: np.ndarray, row_type: Type) -> np.ndarray:

@@ -2,23 +2,20 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 import lanescope
+from gpu_support import PROGRAMS, build, needs_gpu
 from lanescope.analysis.clocks import clock_table
 from lanescope.formats.opening import open_traces
-from lanescope_capture import linux
 from recorder_support import RECORD
 
-pytestmark = pytest.mark.skipif(not linux.has_gpu(), reason="there is no NVIDIA GPU")
-PROGRAMS = Path(__file__).parent / "programs"
+pytestmark = needs_gpu
 SECONDS = int(os.environ.get("CLOCK_TEST_SECONDS", "60"))
 
 
@@ -43,10 +40,7 @@ def gpu_clock(path):
 
 
 def test_kernels_keep_their_order_and_distance_to_the_hosts_handshakes(tmp_path):
-    if not shutil.which("nvcc"):
-        pytest.skip("there is no nvcc")
-    program, output = tmp_path / "handshake", tmp_path / "run.lanes"
-    subprocess.run(["nvcc", "-O2", "-arch=native", PROGRAMS / "handshake.cu", "-o", program], check=True)
+    program, output = build(PROGRAMS / "handshake.cu", tmp_path, "-arch=native"), tmp_path / "run.lanes"
     log = record(output, program, str(100 * SECONDS))
     launched, seen, released, returned = np.loadtxt(log, np.int64).T
     start, end = steady_spans(output, "kernel")

@@ -6,21 +6,16 @@ import time
 
 import pytest
 
-from gpu_support import build, framework, needs, needs_gpu, record
+from gpu_support import PROGRAMS, build, framework, needs, needs_gpu, record
 from recorder_support import read_saved, running
 
-pytestmark = needs_gpu
+pytestmark = [needs_gpu, pytest.mark.usefixtures("in_own_folder")]
 EACH_BURST = 4 * 110
-
-
-@pytest.fixture(autouse=True)
-def in_own_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
 
 
 @pytest.fixture(scope="session")
 def pauses(tmp_path_factory):
-    return build("pauses", tmp_path_factory.mktemp("cuda"))
+    return build(PROGRAMS / "pauses.cu", tmp_path_factory.mktemp("cuda"))
 
 
 def bursts(program, case, number, *options):

@@ -12,17 +12,12 @@ import pytest
 from gpu_support import PROGRAMS, build, framework, needs, needs_gpu, record
 from recorder_support import check_pipeline, eventually, read_saved, read_spool, running
 
-pytestmark = needs_gpu
-
-
-@pytest.fixture(autouse=True)
-def in_own_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+pytestmark = [needs_gpu, pytest.mark.usefixtures("in_own_folder")]
 
 
 @pytest.fixture(scope="session")
 def launches(tmp_path_factory):
-    return build("launches", tmp_path_factory.mktemp("cuda"))
+    return build(PROGRAMS / "launches.cu", tmp_path_factory.mktemp("cuda"))
 
 
 def counted_kernels(run):

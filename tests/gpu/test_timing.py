@@ -1,7 +1,6 @@
 """Timers, `time` and `metrics` on a real GPU, with kernels whose length or traffic is known."""
 
 import json
-import shutil
 import subprocess
 import sys
 import time
@@ -12,25 +11,23 @@ import numpy as np
 import pytest
 
 import lanescope
+from gpu_support import build, needs_gpu
 from lanescope.analysis.describe import details
 from lanescope.formats import lanes_file
 from lanescope.kernel_metrics import find_ncu
 from lanescope.model.kinds import Kind
 from lanescope.model.query import Query
-from lanescope_capture import linux
 
-pytestmark = pytest.mark.skipif(not linux.has_gpu(), reason="there is no NVIDIA GPU")
+pytestmark = needs_gpu
 WORKLOADS = Path(__file__).parents[1] / "analysis" / "workloads"
 needs_ncu = pytest.mark.skipif(not find_ncu(), reason="there is no ncu")
 
 
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
-    if not shutil.which("nvcc"):
-        pytest.skip("there is no nvcc")
     folder = tmp_path_factory.mktemp("programs")
     for name in ("solve", "triad"):
-        subprocess.run(["nvcc", "-O2", WORKLOADS / f"{name}.cu", "-o", folder / name], check=True)
+        build(WORKLOADS / f"{name}.cu", folder)
     return folder
 
 

@@ -75,6 +75,9 @@ class User:
             quiet = 0 if is_busy else quiet + 1
         return self
 
+    def wait(self, condition):
+        self.qtbot.waitUntil(condition, timeout=60_000)
+
     def panel(self, title):
         self.window.menus.actions[title].trigger()
         self.settle()

@@ -61,17 +61,14 @@ def test_the_timeline_grows_while_the_program_runs_and_pauses_and_stops(new_user
     user = new_user()
     dialog = fill(user, sys.executable, "job.py", tmp_path)
 
-    def wait(condition):
-        user.qtbot.waitUntil(condition, timeout=60_000)
-
     def release(stage):
         user.qtbot.wait(500)  # A pause reaches the target a moment after the click.
         (tmp_path / stage).touch()
-        wait(lambda: f"did {stage}" in dialog.output.toPlainText())
+        user.wait(lambda: f"did {stage}" in dialog.output.toPlainText())
 
     user.push(dialog.start)
     release("first")
-    wait(lambda: "first" in names(user))
+    user.wait(lambda: "first" in names(user))
     assert user.window.document.is_live
     user.click(user.point("first"))
     assert user.selected == "first"
@@ -79,12 +76,12 @@ def test_the_timeline_grows_while_the_program_runs_and_pauses_and_stops(new_user
     release("second")
     user.push(dialog.pause)
     release("third")
-    wait(lambda: "third" in names(user))
+    user.wait(lambda: "third" in names(user))
     assert user.selected == "first"
     assert not user.window.close()
     with user.qtbot.waitSignal(dialog.ended, timeout=60_000):
         user.push(dialog.stop)
-    wait(lambda: not user.window.document.is_live)
+    user.wait(lambda: not user.window.document.is_live)
     assert names(user) & {"first", "second", "third", "never"} == {"first", "third"}
 
 

@@ -44,10 +44,6 @@ def stages(user):
     return ranges["name"].to_pylist()
 
 
-def wait(user, condition):
-    user.qtbot.waitUntil(condition, timeout=60_000)
-
-
 def test_all_of_it_can_be_explored_and_then_followed_again(job, new_user, tmp_path):
     job("second")
     user = new_user().open(tmp_path / "run.lanes")
@@ -55,11 +51,11 @@ def test_all_of_it_can_be_explored_and_then_followed_again(job, new_user, tmp_pa
     assert stages(user) == ["second"] and "the newest" in status.summary.text()
     assert not status.follow.isVisible()
     user.push(status.show_all)
-    wait(user, lambda: stages(user) == ["first", "second"])
+    user.wait(lambda: stages(user) == ["first", "second"])
     assert user.state.trace.counts["mark"] == 2 * FILLERS
     job("third")
     user.push(status.follow)
-    wait(user, lambda: stages(user) == ["third"])
+    user.wait(lambda: stages(user) == ["third"])
     assert not status.follow.isVisible()
 
 
@@ -67,10 +63,10 @@ def test_what_the_user_looks_at_stays_until_the_whole_capture_comes(job, new_use
     user = new_user().open(tmp_path / "run.lanes")
     user.click(user.point("first"))
     job("second")
-    wait(user, user.window.status.follow.isVisible)
+    user.wait(user.window.status.follow.isVisible)
     assert user.selected == "first" and "held" in user.window.status.summary.text()
     job(None)
-    wait(user, lambda: not user.window.document.is_live)
+    user.wait(lambda: not user.window.document.is_live)
     assert (user.selected, stages(user)) == ("first", ["first", "second"])
     assert not user.window.status.follow.isVisible() and not user.window.status.show_all.isVisible()
 

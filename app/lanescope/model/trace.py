@@ -26,6 +26,9 @@ FLOW = np.dtype([("from_lane", "<i4"), ("to_lane", "<i4"), ("from_ns", "<i8"), (
 """An arrow from an imported trace that is not a launch."""
 COVER = np.dtype([("lane", "<i4"), ("role", "<i4")])
 
+RUNNING_FLAGS = ("live", "abridged")
+"""Keys of `meta`: the recording is still running; and only its newest part was read."""
+
 
 class CoverRole(IntEnum):
     """Unions of a lane's GPU work. A stream has only SPILL, and only where its work overlaps."""

@@ -12,6 +12,7 @@ from lanescope.errors import LanescopeError
 from lanescope.formats import container, lanes_file, spool
 from lanescope.formats.notes import load_notes, save_notes
 from lanescope.formats.opening import open_traces
+from lanescope.model.trace import RUNNING_FLAGS
 from lanescope.progress import Progress
 from lanescope.ui import saved_view
 from lanescope.ui.scene import Scene
@@ -137,7 +138,7 @@ class Document(QObject):
             if len(paths) == 1 and container.is_container(paths[0]):
                 _check(paths[0], progress)  # A copy would give damaged data fresh checksums.
             snapshot = replace(
-                trace, meta={key: trace.meta[key] for key in trace.meta.keys() - {"live", "abridged"}}
+                trace, meta={key: trace.meta[key] for key in trace.meta.keys() - RUNNING_FLAGS}
             )
             write_trace(snapshot, path, progress=progress)
             if keeps_notes:

@@ -74,13 +74,12 @@ class StatusBar(QStatusBar):
         self._document = document
         self.summary = Line()
         self.warnings = tool_button("", "What was dropped, repaired or shifted")
-        self.warnings.setFixedHeight(self.fontMetrics().height() + 5)
         self.warnings.clicked.connect(self.warnings_clicked)
         self.show_all = button(
             "Show All So Far", document.show_all_so_far, "Read the whole recording, up to now"
         )
         self.follow = button("Follow", document.follow_again, "Go back to the newest events")
-        for control in (self.show_all, self.follow):
+        for control in (self.show_all, self.follow, self.warnings):
             control.setFixedHeight(self.fontMetrics().height() + 5)
         self.loading, self.saving = (
             TaskMeter(document.loading, "Opening"),
@@ -99,12 +98,17 @@ class StatusBar(QStatusBar):
     def _describe(self) -> None:
         trace = self._document.state.trace
         text = f"{count_text(trace.event_count, 'event')} over {short_time(trace.duration_ns)}"
-        is_live, is_held = self._document.is_live, self._document.is_held
-        live = ("Recording, view held: " if is_held else "Recording: ") if is_live else ""
-        if is_live and trace.meta.get("abridged"):
-            text = f"the newest {text}" if not is_held else f"a part, {text}"
-        self.show_all.setVisible(is_live and (is_held or bool(trace.meta.get("abridged"))))
-        self.follow.setVisible(is_live and is_held)
-        self.summary.setText(f"{live}{text}.  Press ? for the keys." if len(trace.lanes) else "")
+        is_live = self._document.is_live
+        is_held, is_abridged = (
+            is_live and self._document.is_held,
+            is_live and bool(trace.meta.get("abridged")),
+        )
+        if is_held:
+            text = f"Recording, view held: {'a part, ' if is_abridged else ''}{text}"
+        elif is_live:
+            text = f"Recording: {'the newest ' if is_abridged else ''}{text}"
+        self.show_all.setVisible(is_held or is_abridged)
+        self.follow.setVisible(is_held)
+        self.summary.setText(f"{text}.  Press ? for the keys." if len(trace.lanes) else "")
         self.warnings.setText(f"⚠ {count_text(len(trace.warnings), 'warning')}")
         self.warnings.setVisible(bool(trace.warnings))

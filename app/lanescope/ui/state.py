@@ -92,11 +92,11 @@ class ViewState(QObject):
         """
         old, new, self.scene = self.trace, scene.trace, scene
         shift, is_live = old.origin_ns - new.origin_ns, bool(new.meta.get("live"))
-        if self._follows_growth and self._is_idle():
+        moves = self._moves_past(old)
+        if moves and self._follows_growth:
             self.view = self._clamped(*_padded(*((0, new.duration_ns) if is_live else scene.first_view)))
         else:
-            rolls = is_live and self._is_idle() and self.view[1] >= old.duration_ns
-            step = new.duration_ns - old.duration_ns if rolls else shift
+            step = new.duration_ns - old.duration_ns if moves and is_live else shift
             self.view = self._clamped(self.view[0] + step, self.view[1] + step)
         self.range = self.range and (self.range[0] + shift, self.range[1] + shift)
         self.bookmarks = [
@@ -108,7 +108,7 @@ class ViewState(QObject):
 
     def would_lose_view(self, later: Trace) -> bool:
         """Whether the view stays put on a part that a later reading leaves out."""
-        moves = self._is_idle() and (self._follows_growth or self.view[1] >= self.trace.duration_ns)
+        moves = self._moves_past(self.trace)
         left_out_ns = later.origin_ns - self.trace.origin_ns
         return bool(later.meta.get("abridged")) and not moves and left_out_ns > max(self.view[0], 0)
 
@@ -189,8 +189,10 @@ class ViewState(QObject):
         self.layout = self.scene.lay_out(self.choices)
         self.layout_changed.emit()
 
-    def _is_idle(self) -> bool:
-        return self.selected is None and self.range is None
+    def _moves_past(self, trace: Trace) -> bool:
+        """Whether the view goes on with a recording that grows beyond `trace`."""
+        is_idle = self.selected is None and self.range is None
+        return is_idle and (self._follows_growth or self.view[1] >= trace.duration_ns)
 
     def _announce(self) -> None:
         self.arrows = [] if self.selected is None else arrows_of(self.trace, self.selected)

@@ -16,7 +16,7 @@ from lanescope.model.clock import Clock
 from lanescope.model.kinds import Kind
 from lanescope.model.lanes import Lane, Lanes, LaneType
 from lanescope.model.rebuild import add_trace
-from lanescope.model.trace import Trace
+from lanescope.model.trace import RUNNING_FLAGS, Trace
 from lanescope.progress import Progress, silent
 
 
@@ -133,7 +133,7 @@ def _common_meta(traces: list[Trace]) -> dict[str, Any]:
         for key, value in traces[0].meta.items()
         if all(one.meta.get(key) == value for one in traces)
     }
-    meta |= {key: True for key in ("live", "abridged") if any(one.meta.get(key) for one in traces)}
+    meta |= {key: True for key in RUNNING_FLAGS if any(one.meta.get(key) for one in traces)}
     if sources := dict.fromkeys(str(one.meta["source"]) for one in traces if one.meta.get("source")):
         meta["source"] = ", ".join(sources)
     return meta

@@ -35,7 +35,7 @@ def add_samples(context: Context) -> None:
     written = [
         rows.load(path) for path in rows.windows(context.folder / rows.LAUNCHER, journal.SAMPLES).values()
     ]
-    samples = np.concatenate([np.empty(0, rows.ROW), *written])
+    samples = rows.joined(written)
     whole = rows.is_whole(samples)
     context.damaged |= not whole.all()
     samples = rows.take(samples, whole)

@@ -15,7 +15,6 @@ from lanescope.formats.spool.ranges import Ranges
 from lanescope_capture import rows
 from lanescope_capture.rows import Ending, Type
 
-_NO_ROWS = np.empty(0, rows.ROW)
 _HELD = {*waits.TYPES, Type.MEMORY, Type.GATE, Type.SETTLED, Type.RESTART}
 """These make sense only once everything has been read."""
 
@@ -32,7 +31,7 @@ class Image:
         prunable = context.facts.keep_last_ns is not None
         self.logs = [Log(folder, "cpu", prunable), Log(folder, "gpu", prunable)]
         self._name_log = Log(folder, "names")
-        self.names = np.concatenate([_NO_ROWS, *self._name_log])
+        self.names = rows.joined(self._name_log)
         context.texts |= rows.texts_in(self.names, context.texts)
         self._end = rows.of_type(self.status, Type.END)
         self.ending = Ending(self._end["where"][0]) if len(self._end) else Ending.NONE
@@ -57,7 +56,7 @@ class Image:
                 yield
 
     def held(self, *types: Type) -> np.ndarray:
-        return np.concatenate([_NO_ROWS, *(part for row_type in types for part in self._held[row_type])])
+        return rows.joined(part for row_type in types for part in self._held[row_type])
 
     def finish(self, gaps: np.ndarray) -> None:
         context = self._context

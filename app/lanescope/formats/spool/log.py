@@ -51,9 +51,7 @@ class Log:
 
     def newest(self) -> np.ndarray:
         """The whole rows of the last two windows in use, and of the spare."""
-        return np.concatenate(
-            [np.empty(0, rows.ROW), *map(rows.whole_rows, list(self.windows.values())[-3:])]
-        )
+        return rows.joined(map(rows.whole_rows, list(self.windows.values())[-3:]))
 
     def missing_rows(self, written: int = 0) -> int:
         """After reading: how many rows were damaged or gone, of at least `written`."""

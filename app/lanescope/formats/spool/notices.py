@@ -97,12 +97,13 @@ class _Notices:
 
     def of_restarts(self) -> Iterator[str]:
         restarted = [image for image in self._images if len(image.held(Type.RESTART))]
-        missed = ["an allocation"] * any(len(image.held(Type.MEMORY)) for image in restarted)
-        missed += ["a cudaProfilerStart"] * (self._context.facts.capture_range or "").startswith(
-            CUDA_PROFILER
-        )
+        missed = []
+        if any(len(image.held(Type.MEMORY)) for image in restarted):
+            missed.append("an allocation")
+        if (self._context.facts.capture_range or "").startswith(CUDA_PROFILER):
+            missed.append("a cudaProfilerStart")
         if restarted and missed:
-            restarts = np.concatenate([image.held(Type.RESTART) for image in restarted])
+            restarts = rows.joined(image.held(Type.RESTART) for image in restarted)
             away_ns = int((self._clock.times(restarts, "end") - self._clock.times(restarts)).sum())
             yield (
                 f"CUPTI was restarted {count_text(len(restarts), 'time')} while not recording, for "

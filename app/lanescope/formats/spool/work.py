@@ -48,7 +48,7 @@ class Work:
 
     def finish(self, calls: Calls, settled: np.ndarray) -> None:
         """Work with no known times becomes a mark on its stream, at the end of the call that launched it."""
-        found, builder = np.concatenate([np.empty(0, rows.ROW), *self._unfinished]), self._context.builder
+        found, builder = rows.joined(self._unfinished), self._context.builder
         found = rows.take(found, ~np.isin(found["start"], settled["start"]))
         if not len(found):
             return
