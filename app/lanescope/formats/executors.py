@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from lanescope.errors import LanescopeError
-from lanescope.formats.workers import core_count
+from lanescope.threads import core_count
 
 Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterator[Any]]
 """Like `map`: results come in order."""

@@ -8,15 +8,14 @@ import os
 import pickle
 import subprocess
 import sys
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
-MAX_WORKERS = 8
-_POLL_SECONDS = 0.05
+from lanescope.threads import Item, Result, core_count, in_order
+
 _PIPE_BYTES = 1 << 20
 # glibc would give each item's memory back to the system, and fault it in again for the next.
 _WORKER_ENVIRONMENT = {
@@ -24,39 +23,6 @@ _WORKER_ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
 }
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-
-def core_count(most: int = MAX_WORKERS) -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, most)
-
-
-def in_order(
-    pool: ThreadPoolExecutor,
-    function: Callable[[Item], Result],
-    items: Iterable[Item],
-    ahead: int,
-    poll: Callable[[], None],
-) -> Iterator[Result]:
-    """`pool.map`, but only `ahead` items are taken early, and `poll` is called while it waits."""
-    pending: deque[Future[Result]] = deque()
-
-    def oldest() -> Result:
-        while True:
-            poll()
-            with suppress(TimeoutError):
-                pending[0].exception(_POLL_SECONDS)
-                return pending.popleft().result()
-
-    for item in items:
-        pending.append(pool.submit(function, item))
-        if len(pending) > ahead:
-            yield oldest()
-    while pending:
-        yield oldest()
 
 
 def map_in_processes(

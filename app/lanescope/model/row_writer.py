@@ -41,21 +41,29 @@ class RowWriter:
         stacked = stack(times["start"], times["end"])
         order = stacked[0] if len(stacked) == 1 else scratch.concatenate(stacked, np.int32)
         self._reserve(self.count + len(order))
-        for name in ("start", "end", "kind", "name", "detail", "link" if track == Track.PROJECTED else "key"):
-            is_time = name in times
-            values, target = times.pop(name) if is_time else column(name), self.columns[name][self.count :]
-            for block in scratch.blocks(0, len(order)):
-                target[block] = values[order[block]] + shift if is_time else values[order[block]]
+        place, as_given = slice(self.count, self.count + len(order)), scratch.is_sorted(order)
+
+        def copy(name: str, values: np.ndarray, offset: int = 0) -> None:
+            def part(block: slice) -> np.ndarray:
+                found = values[block if as_given else order[block]]
+                return found + offset if offset else found
+
+            scratch.fill(self.columns[name][place], part)
+
+        for name in ("start", "end"):
+            copy(name, times.pop(name), shift)
+        for name in ("kind", "name", "detail", "link" if track == Track.PROJECTED else "key"):
+            copy(name, column(name))
         for depth, members in enumerate(stacked):
             lo, self.count = self.count, self.count + len(members)
-            counts = sum(
-                np.bincount(self.columns["kind"][block], minlength=len(Kind))
-                for block in scratch.blocks(lo, self.count)
-            )
+            counts = sum(scratch.map_blocks(self._count_kinds, lo, self.count))
             kinds = sum(1 << kind for kind in np.flatnonzero(counts).tolist())
             self.rows.append(Row(len(self.rows), lane, track, depth, kinds, lo, self.count))
             if track != Track.PROJECTED:
                 self.counts += counts
+
+    def _count_kinds(self, block: slice) -> np.ndarray:
+        return np.bincount(self.columns["kind"][block], minlength=len(Kind))
 
     def _reserve(self, capacity: int) -> None:
         for name, values in self.columns.items():

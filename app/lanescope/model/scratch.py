@@ -3,13 +3,14 @@
 import mmap
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import numpy.typing as npt
 
 from lanescope.errors import LanescopeError
 from lanescope.folders import cache_folder
+from lanescope.threads import ARRAY_THREADS, Result, side_by_side
 
 LARGE_BYTES = 128 << 20
 _LONG_RUN = 1000
@@ -19,6 +20,17 @@ BLOCK = 1 << 20
 
 def blocks(start: int, stop: int) -> Iterator[slice]:
     return (slice(at, min(at + BLOCK, stop)) for at in range(start, stop, BLOCK))
+
+
+def map_blocks(function: Callable[[slice], Result], start: int, stop: int) -> list[Result]:
+    """On several cores, in pieces so small that those in hand make one block."""
+    step = max(BLOCK // ARRAY_THREADS, 1)
+    return side_by_side(function, [slice(at, min(at + step, stop)) for at in range(start, stop, step)])
+
+
+def fill(target: np.ndarray, values_of: Callable[[slice], np.ndarray]) -> np.ndarray:
+    map_blocks(lambda block: target.__setitem__(block, values_of(block)), 0, len(target))
+    return target
 
 
 def empty(count: int, dtype: npt.DTypeLike, *, on_disk: bool = False) -> np.ndarray:
@@ -43,16 +55,16 @@ def empty(count: int, dtype: npt.DTypeLike, *, on_disk: bool = False) -> np.ndar
 
 def concatenate(parts: Sequence[np.ndarray], dtype: npt.DTypeLike) -> np.ndarray:
     joined = empty(sum(len(part) for part in parts), dtype)
-    if parts:
+    if len(joined) > BLOCK:
+        places = np.split(joined, np.cumsum([len(part) for part in parts[:-1]], dtype=np.int64))
+        side_by_side(lambda index: np.copyto(places[index], parts[index], "unsafe"), range(len(parts)))
+    elif parts:
         np.concatenate(parts, out=joined, casting="unsafe")
     return joined
 
 
 def take(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    taken = empty(len(indices), values.dtype)
-    for block in blocks(0, len(indices)):
-        taken[block] = values[indices[block]]
-    return taken
+    return fill(empty(len(indices), values.dtype), lambda block: values[indices[block]])
 
 
 def is_sorted(values: np.ndarray) -> bool:

@@ -1,11 +1,14 @@
 """The zoom index: what a row holds before any instant, at a cost that ignores the row's length."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from lanescope.model import scratch
+from lanescope.threads import side_by_side
 
 GRID_MIN_SPANS = 16_384
 _SPANS_PER_POINT = 12
@@ -74,21 +77,20 @@ def index_spans(bounds: np.ndarray, start: np.ndarray, end: np.ndarray) -> Spans
     for block in scratch.blocks(0, len(start)):
         # The sum may wrap around; differences within a row are right all the same.
         busy[block.start + 1 : block.stop + 1] = np.cumsum(end[block] - start[block]) + busy[block.start]
+    long_rows = np.flatnonzero(np.diff(bounds) >= GRID_MIN_SPANS).tolist()
+    grids = side_by_side(
+        lambda row: list(_grids(start, end, busy, *bounds[row : row + 2].tolist())),
+        long_rows,
+        len(start) > scratch.BLOCK,
+    )
     levels: list[tuple[int, ...]] = []
     probes: list[Probe] = []
     offset = 0
-    for row in np.flatnonzero(np.diff(bounds) >= GRID_MIN_SPANS).tolist():
-        lo, hi = int(bounds[row]), int(bounds[row + 1])
-        begin, finish = int(start[lo]), int(end[hi - 1])
-        shift = ((finish - begin) * _SPANS_PER_POINT // (hi - lo)).bit_length()
-        while True:
-            times = np.arange(begin >> shift, (finish >> shift) + 2, dtype=np.int64) << shift
-            levels.append((row, shift, begin >> shift, offset, len(times)))
-            probes += [_search(start, busy, lo, hi, times[block]) for block in scratch.blocks(0, len(times))]
-            offset += len(times)
-            shift += _LEVEL_SHIFT
-            if len(times) <= _COARSEST_POINTS:
-                break
+    for row, row_grids in zip(long_rows, grids, strict=True):
+        for shift, steps, parts in row_grids:
+            levels.append((row, shift, steps.start, offset, len(steps)))
+            probes += parts
+            offset += len(steps)
     return Spans(
         bounds,
         start,
@@ -98,6 +100,21 @@ def index_spans(bounds: np.ndarray, start: np.ndarray, end: np.ndarray) -> Spans
         scratch.concatenate([probe.first for probe in probes], np.int32),
         scratch.concatenate([probe.busy for probe in probes], np.int64),
     )
+
+
+def _grids(
+    start: np.ndarray, end: np.ndarray, busy: np.ndarray, lo: int, hi: int
+) -> Iterator[tuple[int, range, list[Probe]]]:
+    """For each level of a row: its shift, the multiples of `2**shift` that it spans, and the probes there."""
+    begin, finish = int(start[lo]), int(end[hi - 1])
+    for shift in itertools.count(
+        ((finish - begin) * _SPANS_PER_POINT // (hi - lo)).bit_length(), _LEVEL_SHIFT
+    ):
+        steps = range(begin >> shift, (finish >> shift) + 2)
+        times = np.arange(steps.start, steps.stop, dtype=np.int64) << shift
+        yield shift, steps, [_search(start, busy, lo, hi, times[it]) for it in scratch.blocks(0, len(times))]
+        if len(steps) <= _COARSEST_POINTS:
+            return
 
 
 def _search(start: np.ndarray, busy: np.ndarray, lo: int, hi: int, times: np.ndarray) -> Probe:

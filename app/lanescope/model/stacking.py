@@ -20,7 +20,10 @@ def stack(start: np.ndarray, end: np.ndarray) -> list[np.ndarray]:
     waiting = _time_order(start, end)
     rows: list[np.ndarray] = []
     while len(waiting) and len(rows) < _ROWS_BY_ARRAY:
-        fits = _top_row(scratch.take(start, waiting), scratch.take(end, waiting))
+        as_given = not rows and scratch.is_sorted(waiting)
+        fits = _top_row(*(times if as_given else scratch.take(times, waiting) for times in (start, end)))
+        if fits.all():
+            return [*rows, waiting]
         rows.append(waiting[fits])
         waiting = waiting[~fits]
     if len(waiting):

@@ -15,10 +15,10 @@ from lanescope.formats.conventions import Tally
 from lanescope.formats.jsontext.records import REFUSALS
 from lanescope.formats.jsontext.stream import JsonStream, brackets_of
 from lanescope.formats.source import Source
-from lanescope.formats.workers import core_count
 from lanescope.model.builder import TraceBuilder
 from lanescope.model.trace import Trace
 from lanescope.progress import Progress
+from lanescope.threads import core_count
 
 PARALLEL_BYTES = 32 << 20
 """Below this, starting processes costs more than it saves."""

@@ -1,10 +1,11 @@
 """API calls, and the overhead of recording them."""
 
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from lanescope.formats.spool.context import Context, Ids
+from lanescope.formats.spool.context import Context, Ids, Step, detail_word
 from lanescope.formats.spool.places import Places
 from lanescope.model.kinds import Kind
 from lanescope.model.trace import NONE
@@ -26,21 +27,27 @@ _OVERHEADS = {
 class Calls:
     def __init__(self, context: Context, places: Places) -> None:
         self._context, self._places, builder = context, places, context.builder
-        self._names = Ids(lambda row: builder.name(context.text(row["name"])))
-        self._results = Ids(self._result)
-        self._overheads = Ids(self._overhead)
+        self._names = Ids(itemgetter("name"), lambda row: builder.name(context.text(row["name"])))
+        self._results = Ids(detail_word(0), self._result)
+        self._overheads = Ids(detail_word(0), self._overhead)
         self._seen: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
 
-    def add(self, found: np.ndarray) -> None:
-        clock, lane = self._context.clock, self._places.threads(found)
+    def prepare(self, found: np.ndarray) -> Step:
+        clock, key, correlation = self._context.clock, self._places.keys(found), found["correlation"].copy()
         start, end = clock.times(found), clock.times(found, "end")
-        detail = self._results(found, found["detail"][:, 0])
-        name, key = self._names(found, found["name"]), self._places.keys(found)
-        self._context.add(Kind.API, start, end, lane=lane, name=name, detail=detail, key=key)
-        self._seen.append((found["correlation"].copy(), lane, end))
+        lanes, results, names = (
+            ids.prepare(found) for ids in (self._places.threads, self._results, self._names)
+        )
+
+        def add() -> None:
+            lane = lanes()
+            self._context.add(Kind.API, start, end, lane=lane, detail=results(), name=names(), key=key)
+            self._seen.append((correlation, lane, end))
+
+        return add
 
     def add_overhead(self, found: np.ndarray) -> None:
-        clock, name = self._context.clock, self._overheads(found, found["detail"][:, 0])
+        clock, name = self._context.clock, self._overheads(found)
         self._context.add(
             Kind.OVERHEAD,
             clock.times(found),

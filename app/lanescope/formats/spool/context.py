@@ -21,6 +21,9 @@ from lanescope_capture.rows import Type
 LOST_NAME = "(name lost)"
 _MOST_QUEUED = 128
 
+Step = Callable[[], None]
+"""Adds rows that were prepared on another core. Steps must be taken in the order of their windows."""
+
 
 class Context:
     def __init__(self, folder: Path, live: bool) -> None:
@@ -96,23 +99,36 @@ def process_name(command: list[str]) -> str:
 
 
 class Ids:
-    """Turns a column of keys into one of ids, calling `make` once for each key with a row that has it."""
+    """Turns rows into ids by their keys, calling `make` once for each key with a row that has it."""
 
-    def __init__(self, make: Callable[[Any], int]) -> None:
-        self._make = make
+    def __init__(self, keys_of: Callable[[np.ndarray], np.ndarray], make: Callable[[Any], int]) -> None:
+        self._keys_of, self._make = keys_of, make
         self.known: dict[int, int] = {}
 
-    def __call__(self, found: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    def __call__(self, found: np.ndarray) -> np.ndarray:
+        return self.prepare(found)()
+
+    def prepare(self, found: np.ndarray) -> Callable[[], np.ndarray]:
+        """Any thread may do this part. Ids are made by what it returns, in the order of the calls to that."""
+        keys = np.ascontiguousarray(self._keys_of(found))
         # Neighbours are often alike, which leaves less to sort.
         firsts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]])[: len(keys)])
         distinct, inverse = np.unique(keys[firsts], return_inverse=True)
         examples = np.empty(len(distinct), np.intp)
         examples[inverse] = firsts
-        for key, at in zip(distinct.tolist(), examples.tolist(), strict=True):
-            if key not in self.known:
-                self.known[key] = self._make(found[at])
-        ids = np.array([self.known[key] for key in distinct.tolist()], np.int32)
-        return ids[inverse].repeat(np.diff(firsts, append=len(keys)))
+        lengths = np.diff(firsts, append=len(keys))
+
+        def ids() -> np.ndarray:
+            for key, at in zip(distinct.tolist(), examples.tolist(), strict=True):
+                if key not in self.known:
+                    self.known[key] = self._make(found[at])
+            return np.array([self.known[key] for key in distinct.tolist()], np.int32)[inverse].repeat(lengths)
+
+        return ids
+
+
+def detail_word(index: int) -> Callable[[np.ndarray], np.ndarray]:
+    return lambda found: found["detail"][:, index]
 
 
 def detail_keys(found: np.ndarray) -> np.ndarray:

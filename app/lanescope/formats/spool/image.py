@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from lanescope.formats.spool import counters, waits, work
 from lanescope.formats.spool.calls import Calls
-from lanescope.formats.spool.context import Context
+from lanescope.formats.spool.context import Context, Step
 from lanescope.formats.spool.log import Log
 from lanescope.formats.spool.places import Places
 from lanescope.formats.spool.ranges import Ranges
@@ -49,10 +50,11 @@ class Image:
         if len(carried := rows.whole_rows(self._folder / rows.CARRIED)):
             # The window that it was last taken from may not have been deleted yet.
             first = min(self.logs[0].windows, default=0) * self.logs[0].window_rows
-            self._add(rows.take(carried, (carried["type"] == Type.TEXT.value) | (carried["end"] <= first)))
+            wanted = (carried["type"] == Type.TEXT.value) | (carried["end"] <= first)
+            self._prepare(rows.take(carried, wanted))()
         for log in self.logs:
-            for window in log:
-                self._add(window)
+            for add_window in log.map(self._prepare):
+                add_window()
                 yield
 
     def held(self, *types: Type) -> np.ndarray:
@@ -79,25 +81,38 @@ class Image:
             log.cut_short for log in (*self.logs, self._name_log)
         )
 
-    def _add(self, window: np.ndarray) -> None:
+    def _prepare(self, window: np.ndarray) -> Step:
         types = window["type"].copy()
         # In this order, names come before their users, and ranges open before they close.
-        for number in np.flatnonzero(np.bincount(types)).tolist():
-            found = rows.take(window, types == number)
-            match number:
-                case Type.TEXT:
-                    self._context.texts |= rows.texts_in(found, self._context.texts)
-                case Type.KERNEL | Type.COPY | Type.MEMSET:
-                    self.work.add(Type(number), found)
-                case Type.API:
-                    self._calls.add(found)
-                case Type.OVERHEAD:
-                    self._calls.add_overhead(found)
-                case Type.RANGE_OPEN:
-                    self.ranges.open(found)
-                case Type.RANGE_CLOSE:
-                    self.ranges.close(found)
-                case Type.MARK:
-                    self.ranges.add_marks(found)
-                case _ if number in _HELD:
-                    self._held[Type(number)].append(found)
+        steps = [
+            self._prepare_type(number, rows.take(window, types == number))
+            for number in np.flatnonzero(np.bincount(types)).tolist()
+        ]
+
+        def add() -> None:
+            for step in steps:
+                step()
+
+        return add
+
+    def _prepare_type(self, number: int, found: np.ndarray) -> Step:
+        if number in work.KINDS:
+            return self.work.prepare(Type(number), found)
+        if number == Type.API:
+            return self._calls.prepare(found)
+        return partial(self._add, number, found)
+
+    def _add(self, number: int, found: np.ndarray) -> None:
+        match number:
+            case Type.TEXT:
+                self._context.texts |= rows.texts_in(found, self._context.texts)
+            case Type.OVERHEAD:
+                self._calls.add_overhead(found)
+            case Type.RANGE_OPEN:
+                self.ranges.open(found)
+            case Type.RANGE_CLOSE:
+                self.ranges.close(found)
+            case Type.MARK:
+                self.ranges.add_marks(found)
+            case _ if number in _HELD:
+                self._held[Type(number)].append(found)

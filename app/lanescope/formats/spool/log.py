@@ -1,15 +1,13 @@
 """Reads one log of a process image, and counts what is missing from it."""
 
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
+from lanescope.threads import ARRAY_THREADS, Result, core_count, in_order
 from lanescope_capture import rows
-
-_AHEAD = 4
 
 
 class Log:
@@ -25,20 +23,23 @@ class Log:
         self.windows = {at: path for at, path in self.windows.items() if at >= number}
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        """Each window's whole rows. The next few are loaded and checked on other cores meanwhile."""
-        paths = list(self.windows.values())
-        with ThreadPoolExecutor(_AHEAD) as pool:
-            coming = deque(pool.submit(self._load, path) for path in paths[:_AHEAD])
-            for index, number in enumerate(self.windows):
-                coming.extend(
-                    pool.submit(self._load, path) for path in paths[index + _AHEAD : index + _AHEAD + 1]
-                )
-                found, reach, size = coming.popleft().result()
+        return self.map(lambda found: found)
+
+    def map(self, prepare: Callable[[np.ndarray], Result]) -> Iterator[Result]:
+        """What `prepare` makes of each window's whole rows. Other cores work on the next few."""
+
+        def load(path: Path) -> tuple[Result, int, int, int]:
+            found, reach, size = self._load(path)
+            return prepare(found), len(found), reach, size
+
+        with ThreadPoolExecutor(core_count(ARRAY_THREADS)) as pool:
+            loaded = in_order(pool, load, self.windows.values(), ARRAY_THREADS)
+            for number, (prepared, whole, reach, size) in zip(self.windows, loaded, strict=True):
                 self.cut_short |= size < self.window_rows
                 if reach:
                     self._reach = number * self.window_rows + reach
-                    self._whole += len(found)
-                    yield found
+                    self._whole += whole
+                    yield prepared
 
     def _load(self, path: Path) -> tuple[np.ndarray, int, int]:
         """The whole rows, how far the window was filled, and its size in rows."""

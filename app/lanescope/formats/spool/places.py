@@ -2,6 +2,7 @@
 
 import shlex
 import uuid
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -22,23 +23,17 @@ class Places:
             row_type: self._by_number(rows.of_type(names, row_type))
             for row_type in (Type.THREAD_NAME, Type.STREAM_NAME, Type.DEVICE_NAME, Type.DOMAIN_NAME)
         }
-        self._threads = Ids(lambda row: self._thread(int(row["where"])))
-        self._streams = Ids(self._stream)
+        self.threads = Ids(itemgetter("where"), lambda row: self._thread(int(row["where"])))
+        self.streams = Ids(itemgetter("where"), self._stream)
 
     def keys(self, found: np.ndarray) -> np.ndarray:
         """Correlation ids start again after `exec`, so they are scoped by image, not by process."""
         return scoped_key(self._scope, found["correlation"])
 
-    def threads(self, found: np.ndarray) -> np.ndarray:
-        return self._threads(found, found["where"])
-
-    def streams(self, found: np.ndarray) -> np.ndarray:
-        return self._streams(found, found["where"])
-
     def streams_with_work(self, numbers: np.ndarray) -> np.ndarray:
         """The lanes of these streams, and -1 for any that has run nothing."""
         distinct, inverse = np.unique(numbers, return_inverse=True)
-        return np.array([self._streams.known.get(number, -1) for number in distinct.tolist()], int)[inverse]
+        return np.array([self.streams.known.get(number, -1) for number in distinct.tolist()], int)[inverse]
 
     def gpu(self, number: int) -> int:
         name, attrs = self._names[Type.DEVICE_NAME].get(number), dict[str, Any]()

@@ -1,5 +1,6 @@
 """NVTX ranges and marks."""
 
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,8 @@ from lanescope_capture import rows
 class Ranges:
     def __init__(self, context: Context, places: Places) -> None:
         self._context, self._places = context, places
-        self._names = Ids(lambda row: context.builder.name(context.text(row["name"])))
-        self._details = Ids(self._detail)
+        self._names = Ids(itemgetter("name"), lambda row: context.builder.name(context.text(row["name"])))
+        self._details = Ids(detail_keys, self._detail)
         self._open = np.empty(0, rows.ROW)
         self.unclosed_count = 0
 
@@ -38,7 +39,8 @@ class Ranges:
         """Ranges that are still open run to `end_ns`, and say so."""
         self.unclosed_count = len(self._open)
         end = np.maximum(self._context.clock.times(self._open), end_ns)
-        self._add(Kind.RANGE, self._open, end, Ids(lambda row: self._detail(row, unfinished=True)))
+        details = Ids(detail_keys, lambda row: self._detail(row, unfinished=True))
+        self._add(Kind.RANGE, self._open, end, details)
 
     def _add(self, kind: Kind, found: np.ndarray, end: np.ndarray, details: Ids) -> None:
         self._context.add(
@@ -46,8 +48,8 @@ class Ranges:
             self._context.clock.times(found),
             end,
             lane=self._places.threads(found),
-            name=self._names(found, found["name"]),
-            detail=details(found, detail_keys(found)),
+            name=self._names(found),
+            detail=details(found),
         )
 
     def _detail(self, row: Any, **args: Any) -> int:

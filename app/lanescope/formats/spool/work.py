@@ -1,11 +1,12 @@
 """Kernels, copies and memsets."""
 
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from lanescope.formats.spool.calls import Calls
-from lanescope.formats.spool.context import Context, Ids, detail_keys
+from lanescope.formats.spool.context import Context, Ids, Step, detail_keys, detail_word
 from lanescope.formats.spool.demangle import demangle
 from lanescope.formats.spool.places import Places
 from lanescope.model.kinds import Kind
@@ -22,29 +23,37 @@ _MEMORIES = dict(enumerate(("Pageable", "Pinned", "Device", "Array", "Managed", 
 class Work:
     def __init__(self, context: Context, places: Places) -> None:
         self._context, self._places, builder = context, places, context.builder
-        self._names = {kind: Ids(lambda row: builder.name(self._name(row))) for kind in KINDS}
-        self._details = {kind: Ids(self._detail) for kind in KINDS}
+        self._names = {
+            kind: Ids(
+                detail_word(2) if kind == Type.COPY else itemgetter("name"),
+                lambda row: builder.name(self._name(row)),
+            )
+            for kind in KINDS
+        }
+        self._details = {kind: Ids(detail_keys, self._detail) for kind in KINDS}
         self._unfinished: list[np.ndarray] = []
         self.unfinished_count = 0
         self.first_unfinished: tuple[str, int] | None = None
 
-    def add(self, row_type: Type, found: np.ndarray) -> None:
+    def prepare(self, row_type: Type, found: np.ndarray) -> Step:
         timed = (found["start"] != 0) & (found["end"] != 0)
-        if not timed.all():
-            self._unfinished.append(rows.take(found, ~timed))
+        unfinished = [] if timed.all() else [rows.take(found, ~timed)]
+        if unfinished:
             found = rows.take(found, timed)
-        clock = self._context.clock
-        self._context.add(
-            KINDS[row_type],
-            clock.times(found),
-            clock.times(found, "end"),
-            lane=self._places.streams(found),
-            name=self._names[row_type](
-                found, found["detail"][:, 2] if row_type == Type.COPY else found["name"]
-            ),
-            detail=self._details[row_type](found, detail_keys(found)),
-            key=self._places.keys(found),
+        clock, key = self._context.clock, self._places.keys(found)
+        start, end = clock.times(found), clock.times(found, "end")
+        lanes, names, details = (
+            ids.prepare(found)
+            for ids in (self._places.streams, self._names[row_type], self._details[row_type])
         )
+
+        def add() -> None:
+            self._unfinished += unfinished
+            self._context.add(
+                KINDS[row_type], start, end, lane=lanes(), name=names(), detail=details(), key=key
+            )
+
+        return add
 
     def finish(self, calls: Calls, settled: np.ndarray) -> None:
         """Work with no known times becomes a mark on its stream, at the end of the call that launched it."""

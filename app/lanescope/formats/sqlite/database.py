@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from lanescope.formats.columns import MISSING, Numbering, Table
-from lanescope.formats.workers import core_count, in_order
 from lanescope.model.trace import NONE
 from lanescope.progress import Progress
+from lanescope.threads import core_count, in_order
 
 BATCH_ROWS = 1 << 16
 _TIMES = ("start", "end", "timestamp")
