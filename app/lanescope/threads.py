@@ -49,7 +49,7 @@ def in_order(
 def side_by_side(
     function: Callable[[Item], Result], items: Sequence[Item], large: bool = True
 ) -> list[Result]:
-    """`map`. Work that is not `large` is done before threads could start, so it stays on this one."""
+    """`map`. Unless each item is `large`, threads would spend their time handing the GIL around."""
     count = core_count(min(len(items), ARRAY_THREADS)) if large else 1
     if count < 2:
         return list(map(function, items))

@@ -173,6 +173,15 @@ def load(path: Path) -> np.ndarray:
     return np.frombuffer(data, ROW, len(data) // ROW.itemsize)
 
 
+def load_into(rows: np.ndarray, path: Path) -> int:
+    """Like `load`, with no copy to make afterwards. Returns how many rows it filled."""
+    try:
+        with path.open("rb") as file:
+            return file.readinto(rows.view(np.uint8).data) // ROW.itemsize
+    except FileNotFoundError:
+        return 0
+
+
 def is_whole(rows: np.ndarray) -> np.ndarray:
     return (rows["type"] != Type.UNWRITTEN.value) & (checksums(rows) == rows["check"])
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from lanescope.model import scratch
 from lanescope.model.kinds import TRACK_OF_KIND, Track
+from lanescope.threads import side_by_side
 
 COLUMNS = {
     "start": np.int64,
@@ -58,8 +59,12 @@ class Batches:
         chunk, offset = {}, 0
         for name, dtype in sorted(COLUMNS.items(), key=lambda item: -np.dtype(item[1]).itemsize):
             chunk[name] = np.frombuffer(space.data, dtype, count, offset)
-            np.concatenate([batch[name] for batch in loose]).take(order, out=chunk[name], mode="clip")
             offset += chunk[name].nbytes
+
+        def arrange(name: str) -> None:
+            np.concatenate([batch[name] for batch in loose]).take(order, out=chunk[name], mode="clip")
+
+        side_by_side(arrange, list(chunk), count >= scratch.BLOCK)
         group = group[order]
         edges = [0, *(np.flatnonzero(group[1:] != group[:-1]) + 1).tolist(), count]
         for index, first in enumerate(edges[:-1]):

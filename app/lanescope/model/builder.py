@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -16,7 +17,7 @@ from lanescope.model.kinds import Kind, Track
 from lanescope.model.lanes import LaneBuilder, Lanes, LaneType
 from lanescope.model.links import Calls, link_events
 from lanescope.model.projection import mark_autograd_threads, project
-from lanescope.model.row_writer import RowWriter
+from lanescope.model.row_writer import RowWriter, Unstacked
 from lanescope.model.spans import index_spans
 from lanescope.model.strings import Strings
 from lanescope.model.tables import DetailTable, NameTable
@@ -26,6 +27,7 @@ from lanescope.units import count_text
 
 MAX_EVENTS = 1_000_000_000
 MAX_DURATION_NS = 2**61
+_SORTED_AT_ONCE = 4_000_000
 
 
 class TraceBuilder:
@@ -118,21 +120,23 @@ class TraceBuilder:
         recorded = list(writer.rows)
 
         progress("Linking", 0.0)
-        keys = writer.columns.pop("key")
-        calls = Calls(recorded, keys)
-        linked = link_events(recorded, keys, writer.columns["link"], calls)
-        waits = self._finish_waits(calls)
-        del keys, calls
+        with ThreadPoolExecutor(1) as pool:
+            covering = pool.submit(build_covers, lanes, names, writer.events, recorded)
+            keys = writer.columns.pop("key")
+            calls = Calls(recorded, keys)
+            linked = link_events(recorded, keys, writer.columns["link"], calls)
+            waits = self._finish_waits(calls)
+            del keys, calls
 
-        progress("Indexing", 0.0)
-        mark_autograd_threads(lanes, names, writer.events, recorded)
-        for stream, columns in project(lanes, writer.events, recorded):
-            writer.write_track(stream, Track.PROJECTED, columns.__getitem__)
-        events = writer.events
-        progress("Indexing", 0.4)
-        cover_table, covers = build_covers(lanes, names, events, recorded)
-        progress("Indexing", 0.7)
-        bounds = np.array([0, *(row.hi for row in writer.rows)], np.int64)
+            progress("Indexing", 0.0)
+            mark_autograd_threads(lanes, names, writer.events, recorded)
+            for stream, columns in project(lanes, writer.events, recorded):
+                size = len(columns["start"])
+                writer.write_tracks([Unstacked(stream, Track.PROJECTED, size, columns.__getitem__)])
+            progress("Indexing", 0.5)
+            events, bounds = writer.events, np.array([0, *(row.hi for row in writer.rows)], np.int64)
+            spans = index_spans(bounds, events.start, events.end)
+            cover_table, covers = covering.result()
         _finish_lanes(lanes, recorded, origin)
         return Trace(
             lanes=lanes,
@@ -140,7 +144,7 @@ class TraceBuilder:
             details=self._details.finish(),
             events=events,
             row_table=np.array([(row.lane, row.track, row.depth, row.kinds) for row in writer.rows], ROW),
-            spans=index_spans(bounds, events.start, events.end),
+            spans=spans,
             linked=linked,
             waits=waits,
             flows=self._finish_flows(origin),
@@ -184,10 +188,17 @@ class TraceBuilder:
         tracks = batches.tracks()
         room_for_projection = sum(batches.size(*track) for track in tracks if track[1] == Track.RANGE)
         writer = RowWriter(batches.count + room_for_projection, len(self._names), len(self._details))
-        for lane, track in tracks:
-            progress("Sorting", writer.count / batches.count)
-            writer.write_track(lane, track, partial(batches.column, lane, track), -origin)
-            batches.release(lane, track)
+        group: list[Unstacked] = []
+        size = 0
+        for place in tracks:
+            group.append(Unstacked(*place, batches.size(*place), partial(batches.column, *place)))
+            size += group[-1].size
+            if size >= _SORTED_AT_ONCE or place == tracks[-1]:
+                progress("Sorting", writer.count / batches.count)
+                writer.write_tracks(group, -origin)
+                for written in group:
+                    batches.release(written.lane, written.track)
+                group, size = [], 0
         return writer
 
     def _finish_waits(self, calls: Calls) -> np.ndarray:

@@ -1,6 +1,8 @@
 """Lays tracks out as rows in the final columns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +10,16 @@ from lanescope.model import scratch
 from lanescope.model.kinds import Kind, Track
 from lanescope.model.stacking import stack
 from lanescope.model.trace import Events, Row
+from lanescope.threads import side_by_side
+
+_LARGE_TRACK = 50_000
+
+
+class Unstacked(NamedTuple):
+    lane: int
+    track: Track
+    size: int
+    column: Callable[[str], np.ndarray]
 
 
 class RowWriter:
@@ -33,34 +45,36 @@ class RowWriter:
             **{name: values[: self.count] for name, values in self.columns.items() if name != "key"}
         )
 
-    def write_track(
-        self, lane: int, track: Track, column: Callable[[str], np.ndarray], shift: int = 0
-    ) -> None:
-        """Stack a track and append its rows. Columns are fetched one at a time, to save memory."""
-        times = {"start": column("start"), "end": column("end")}
+    def write_tracks(self, tracks: Sequence[Unstacked], shift: int = 0) -> None:
+        """Stack tracks and append their rows."""
+        starts = list(accumulate((track.size for track in tracks), initial=self.count))
+        self._reserve(starts[-1])
+        large = starts[-1] - self.count > _LARGE_TRACK * len(tracks)
+        placed = side_by_side(
+            lambda at: self._place(tracks[at], starts[at], shift), range(len(tracks)), large
+        )
+        for (lane, track, *_), counts_by_row in zip(tracks, placed, strict=True):
+            for depth, counts in enumerate(counts_by_row):
+                lo, self.count = self.count, self.count + int(counts.sum())
+                kinds = sum(1 << kind for kind in np.flatnonzero(counts).tolist())
+                self.rows.append(Row(len(self.rows), lane, track, depth, kinds, lo, self.count))
+                if track != Track.PROJECTED:
+                    self.counts += counts
+
+    def _place(self, given: Unstacked, first: int, shift: int) -> list[np.ndarray]:
+        """Returns each row's count of each kind. Columns are fetched one at a time, to save memory."""
+        times = {name: given.column(name) for name in ("start", "end")}
         stacked = stack(times["start"], times["end"])
         order = stacked[0] if len(stacked) == 1 else scratch.concatenate(stacked, np.int32)
-        self._reserve(self.count + len(order))
-        place, as_given = slice(self.count, self.count + len(order)), scratch.is_sorted(order)
-
-        def copy(name: str, values: np.ndarray, offset: int = 0) -> None:
-            def part(block: slice) -> np.ndarray:
-                found = values[block if as_given else order[block]]
-                return found + offset if offset else found
-
-            scratch.fill(self.columns[name][place], part)
-
-        for name in ("start", "end"):
-            copy(name, times.pop(name), shift)
-        for name in ("kind", "name", "detail", "link" if track == Track.PROJECTED else "key"):
-            copy(name, column(name))
-        for depth, members in enumerate(stacked):
-            lo, self.count = self.count, self.count + len(members)
-            counts = sum(scratch.map_blocks(self._count_kinds, lo, self.count))
-            kinds = sum(1 << kind for kind in np.flatnonzero(counts).tolist())
-            self.rows.append(Row(len(self.rows), lane, track, depth, kinds, lo, self.count))
-            if track != Track.PROJECTED:
-                self.counts += counts
+        as_given, last = scratch.is_sorted(order), "link" if given.track == Track.PROJECTED else "key"
+        for name in ("start", "end", "kind", "name", "detail", last):
+            is_time = name in times
+            values, target = times.pop(name) if is_time else given.column(name), self.columns[name][first:]
+            for block in scratch.blocks(0, len(order)):
+                part = values[block if as_given else order[block]]
+                np.add(part, shift if is_time else 0, out=target[block], casting="unsafe")
+        bounds = accumulate(map(len, stacked), initial=first)
+        return [np.sum([*map(self._count_kinds, scratch.blocks(*row))], axis=0) for row in pairwise(bounds)]
 
     def _count_kinds(self, block: slice) -> np.ndarray:
         return np.bincount(self.columns["kind"][block], minlength=len(Kind))

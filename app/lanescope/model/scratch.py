@@ -55,10 +55,7 @@ def empty(count: int, dtype: npt.DTypeLike, *, on_disk: bool = False) -> np.ndar
 
 def concatenate(parts: Sequence[np.ndarray], dtype: npt.DTypeLike) -> np.ndarray:
     joined = empty(sum(len(part) for part in parts), dtype)
-    if len(joined) > BLOCK:
-        places = np.split(joined, np.cumsum([len(part) for part in parts[:-1]], dtype=np.int64))
-        side_by_side(lambda index: np.copyto(places[index], parts[index], "unsafe"), range(len(parts)))
-    elif parts:
+    if parts:
         np.concatenate(parts, out=joined, casting="unsafe")
     return joined
 

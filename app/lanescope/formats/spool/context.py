@@ -19,7 +19,7 @@ from lanescope_capture import control, journal, rows
 from lanescope_capture.rows import Type
 
 LOST_NAME = "(name lost)"
-_MOST_QUEUED = 128
+_MOST_QUEUED = 24
 
 Step = Callable[[], None]
 """Adds rows that were prepared on another core. Steps must be taken in the order of their windows."""

@@ -24,8 +24,11 @@ class _Era:
 
     def corrected(self, wall: np.ndarray) -> np.ndarray:
         origin, base = self.wall[0], self.correction[0]
-        between = np.interp(wall - origin, self.wall - origin, self.correction - base)
-        return wall + base + np.rint(between).astype(np.int64)
+        time = wall - origin
+        between = np.interp(time, self.wall - origin, self.correction - base)
+        time += np.rint(between, out=between).astype(np.int64)
+        time += origin + base
+        return time
 
 
 class HostClock:

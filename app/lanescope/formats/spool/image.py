@@ -45,17 +45,17 @@ class Image:
     def label(self) -> str:
         return self._context.builder.lanes[self.places.process].label
 
-    def read(self) -> Iterator[None]:
-        """Yields after each window."""
+    def read(self) -> Iterator[int]:
+        """Yields how many more windows have been read."""
         if len(carried := rows.whole_rows(self._folder / rows.CARRIED)):
             # The window that it was last taken from may not have been deleted yet.
             first = min(self.logs[0].windows, default=0) * self.logs[0].window_rows
             wanted = (carried["type"] == Type.TEXT.value) | (carried["end"] <= first)
             self._prepare(rows.take(carried, wanted))()
         for log in self.logs:
-            for add_window in log.map(self._prepare):
-                add_window()
-                yield
+            for add, window_count in log.map(self._prepare):
+                add()
+                yield window_count
 
     def held(self, *types: Type) -> np.ndarray:
         return rows.joined(part for row_type in types for part in self._held[row_type])

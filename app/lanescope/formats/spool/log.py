@@ -9,6 +9,9 @@ import numpy as np
 from lanescope.threads import ARRAY_THREADS, Result, core_count, in_order
 from lanescope_capture import rows
 
+_ROWS_AT_ONCE = 1 << 18
+"""With fewer, each of NumPy's calls is too brief to be worth handing the GIL to another thread."""
+
 
 class Log:
     def __init__(self, folder: Path, name: str, prunable: bool = False) -> None:
@@ -23,32 +26,38 @@ class Log:
         self.windows = {at: path for at, path in self.windows.items() if at >= number}
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        return self.map(lambda found: found)
+        return (found for found, _ in self.map(lambda found: found))
 
-    def map(self, prepare: Callable[[np.ndarray], Result]) -> Iterator[Result]:
-        """What `prepare` makes of each window's whole rows. Other cores work on the next few."""
+    def map(self, prepare: Callable[[np.ndarray], Result]) -> Iterator[tuple[Result, int]]:
+        """What `prepare` makes of the whole rows of a few windows at a time, and how many windows that was.
+        Other cores work on the next ones meanwhile."""
 
-        def load(path: Path) -> tuple[Result, int, int, int]:
-            found, reach, size = self._load(path)
-            return prepare(found), len(found), reach, size
+        def load(numbers: list[int]) -> tuple[Result, int, int]:
+            found, reach = self._load(numbers)
+            return prepare(found), len(found), reach
 
+        numbers, step = list(self.windows), max(_ROWS_AT_ONCE // self.window_rows, 1)
+        groups = [numbers[at : at + step] for at in range(0, len(numbers), step)]
         with ThreadPoolExecutor(core_count(ARRAY_THREADS)) as pool:
-            loaded = in_order(pool, load, self.windows.values(), ARRAY_THREADS)
-            for number, (prepared, whole, reach, size) in zip(self.windows, loaded, strict=True):
-                self.cut_short |= size < self.window_rows
-                if reach:
-                    self._reach = number * self.window_rows + reach
-                    self._whole += whole
-                    yield prepared
+            loaded = in_order(pool, load, groups, core_count(ARRAY_THREADS))
+            for group, (prepared, whole, reach) in zip(groups, loaded, strict=True):
+                self._reach, self._whole = max(self._reach, reach), self._whole + whole
+                yield prepared, len(group)
 
-    def _load(self, path: Path) -> tuple[np.ndarray, int, int]:
-        """The whole rows, how far the window was filled, and its size in rows."""
-        found = rows.load(path)[: self.window_rows]
-        # One of the two is left where a stretch of the file was zeroed.
-        used = np.flatnonzero(found["check"] | found["type"])
-        filled = found[: used[-1] + 1 if len(used) else 0]
-        whole = rows.is_whole(filled)
-        return filled if whole.all() else rows.take(filled, whole), len(filled), len(found)
+    def _load(self, numbers: list[int]) -> tuple[np.ndarray, int]:
+        """The whole rows of these windows, and how far into the log they were filled."""
+        found = np.empty(len(numbers) * self.window_rows, rows.ROW)
+        filled = reach = 0
+        for number in numbers:
+            window = found[filled : filled + self.window_rows]
+            size = rows.load_into(window, self.windows[number])
+            if size < self.window_rows:
+                self.cut_short = True
+            if used := _used(window[:size]):
+                filled, reach = filled + used, number * self.window_rows + used
+        found = found[:filled]
+        whole = rows.is_whole(found)
+        return found if whole.all() else rows.take(found, whole), reach
 
     def newest(self) -> np.ndarray:
         """The whole rows of the last two windows in use, and of the spare."""
@@ -57,3 +66,11 @@ class Log:
     def missing_rows(self, written: int = 0) -> int:
         """After reading: how many rows were damaged or gone, of at least `written`."""
         return max(max(self._reach, written) - self._first * self.window_rows - self._whole, 0)
+
+
+def _used(window: np.ndarray) -> int:
+    if len(window) and window["type"][-1]:
+        return len(window)
+    # One of the two is left where a stretch of the file was zeroed.
+    used = np.flatnonzero(window["check"] | window["type"])
+    return int(used[-1]) + 1 if len(used) else 0

@@ -45,9 +45,9 @@ def read_folder(folder: Path, live: bool, progress: Progress = silent, *, newest
     selection.choose_windows(context, [log for image in images for log in image.logs], newest_only)
     total, done = sum(len(log.windows) for image in images for log in image.logs), 0
     for image in images:
-        for _ in image.read():
+        for window_count in image.read():
             progress("Reading the recording", done / total)
-            done += 1
+            done += window_count
     gaps = _gaps(context, images)
     for image in images:
         image.finish(gaps)
