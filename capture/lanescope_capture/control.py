@@ -13,7 +13,7 @@ SAVING, OVER = 1, 2
 """The values of `stopped`."""
 _VERSION = 1
 _NUMBERS = "version paused stopped inside unrecorded apis trigger first last torch_ops pruner"
-_FOLDER_BYTES = 3584
+_FOLDER_BYTES = 3580
 
 
 class Control(ctypes.Structure):
@@ -21,6 +21,7 @@ class Control(ctypes.Structure):
         *((name, ctypes.c_uint32) for name in _NUMBERS.split()),
         ("range_name", ctypes.c_char * (LONGEST_RANGE_NAME + 1)),
         ("cupti_folders", ctypes.c_char * _FOLDER_BYTES),
+        ("bare_pauses", ctypes.c_uint32),
     )
 
     @property
@@ -34,6 +35,7 @@ def create(spool: Path, options: Options, cupti_folders: Iterable[Path]) -> Cont
         paused=options.delay_ns > 0,
         apis=list(Apis).index(options.apis),
         torch_ops=options.torch_ops,
+        bare_pauses=options.bare_pauses,
         pruner=os.getpid() if options.keep_last_ns else 0,
         cupti_folders=b"".join(os.fsencode(folder) + b"\n" for folder in cupti_folders)[: _FOLDER_BYTES - 1],
     )

@@ -1,7 +1,7 @@
 """What to record."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from enum import StrEnum
 from typing import Any
 
@@ -49,10 +49,14 @@ class Options:
     capture_range: CaptureRange | None = None
     keep_last_ns: int | None = None
     torch_ops: bool = False
+    bare_pauses: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        """A host with an earlier Lanescope refuses an option that it does not know."""
+        return {name: value for name, value in asdict(self).items() if value or name != "bare_pauses"}
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Options":
-        """The reverse of `dataclasses.asdict`."""
         chosen = fields["capture_range"] and CaptureRange(**fields["capture_range"])
         typed: dict[str, Any] = {"apis": Apis(fields["apis"]), "capture_range": chosen}
         return cls(**fields | typed)
@@ -62,5 +66,10 @@ class Options:
             raise CaptureError("the delay cannot be negative")
         if any(time is not None and time <= 0 for time in (self.duration_ns, self.keep_last_ns)):
             raise CaptureError("the time to record or keep must be longer than zero")
-        if not self.gpu and self.capture_range and self.capture_range.name == CUDA_PROFILER:
-            raise CaptureError(f"the capture range {CUDA_PROFILER} cannot be seen without the GPU")
+        if self.capture_range and self.capture_range.name == CUDA_PROFILER:
+            if not self.gpu:
+                raise CaptureError(f"the capture range {CUDA_PROFILER} cannot be seen without the GPU")
+            if self.bare_pauses:
+                raise CaptureError(
+                    f"the capture range {CUDA_PROFILER} cannot be seen in a bare pause; use an NVTX range"
+                )

@@ -47,7 +47,7 @@ class Type(IntEnum):
     API = 6  # where: thread; detail 0: result
     WAIT = 7  # where: stream; wide 0: the CUDA event; detail 2: what for, as Role in calls.cc
     OVERHEAD = 8  # where: thread; detail 0: CUPTI's kind, or 0 for our own
-    MEMORY = 9  # wide: the change, the total in the order written
+    MEMORY = 9  # wide: the change, the total in the order written since `where`, the last bare pause
     RANGE_OPEN = 10  # end: id; where: thread; detail: domain, colour, category
     RANGE_CLOSE = 11  # start: the time; end: id
     MARK = 12  # as RANGE_OPEN
@@ -65,7 +65,7 @@ class Type(IntEnum):
     PROGRESS = 24  # start: GPU work that finished before this is in the spool
     DROPPED = 25  # where: Loss; wide 0: count
     SETTLED = 26  # start: a ticket
-    RESTART = 27  # start to end: CUPTI was away
+    RESTART = 27  # start to end: CUPTI was away; where: the number of a bare pause; wide 0: ns to return
     # Only the launcher writes these.
     SESSION = 64  # name: JSON
     CLOCK = 65  # end: the steady clock; wide 0: wall minus slewed clock, which only a step changes

@@ -78,7 +78,7 @@ void Activity::write(const CUpti_Activity& record) {
   contexts_seen += record.kind == CUPTI_ACTIVITY_KIND_CONTEXT;
   Row row = work_row(record);
   work_seen += row.type != Type::Unwritten;
-  if (closed_) return;
+  if (closed) return;
   if (row.type != Type::Unwritten) work_written += write_work(row, record);
   if (record.kind == CUPTI_ACTIVITY_KIND_OVERHEAD) write_overhead(as<CUpti_ActivityOverhead3>(record));
   if (record.kind == CUPTI_ACTIVITY_KIND_MEMORY2) write_memory(as<Memory>(record));
@@ -89,15 +89,21 @@ int64_t Activity::list_unfinished(const CUpti_Activity& work) {
   Row row = work_row(work);
   row.start = last_ticket_ = std::max(os::wall_ns(), last_ticket_ + 1);
   row.end = 0;
-  return !closed_ && write_work(row, work) ? row.start : 0;
+  return !closed && write_work(row, work) ? row.start : 0;
 }
 
 void Activity::settle(int64_t ticket) {
-  if (!closed_) out_.gpu.append(make_row(Type::Settled, ticket));
+  if (!closed) out_.gpu.append(make_row(Type::Settled, ticket));
 }
 
-void Activity::restarted(int64_t began_ns) {
-  out_.gpu.append(make_row(Type::Restart, began_ns, os::wall_ns()));
+void Activity::restarted(int64_t left_ns, int64_t wanted_ns) {
+  Row row = make_row(Type::Restart, left_ns, os::wall_ns());
+  if (wanted_ns) {
+    row.where = ++bare_pauses_;
+    row.set_wide(0, row.end - wanted_ns);
+    std::fill(std::begin(bytes_in_use_), std::end(bytes_in_use_), 0);
+  }
+  out_.gpu.append(row);
   edges = {};
 }
 
@@ -127,6 +133,7 @@ void Activity::write_memory(const Memory& memory) {
   int64_t change = frees ? -memory.bytes : memory.bytes;
   Row row = make_row(Type::Memory, memory.timestamp);
   row.device = memory.deviceId;
+  row.where = bare_pauses_;
   row.set_wide(0, change);
   row.set_wide(1, bytes_in_use_[row.device] += change);
   out_.gpu.append(row);

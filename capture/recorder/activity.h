@@ -23,12 +23,13 @@ class Activity {
   int64_t list_unfinished(const CUpti_Activity& work);
   void settle(int64_t ticket);
 
-  // CUPTI was away from `began_ns` until now, and counts its calls from 1 again.
-  void restarted(int64_t began_ns);
-  // Writes nothing from now on.
-  void close() { closed_ = true; }
+  // CUPTI was away from `left_ns` until now, and counts its calls from 1 again. After a bare pause, `wanted_ns` is
+  // when it was asked to return; otherwise 0.
+  void restarted(int64_t left_ns, int64_t wanted_ns);
 
   Edges edges;
+  // Nothing is written once this is set.
+  bool closed = false;
   // Counts of records. `work_seen` includes the work of pauses.
   uint64_t work_seen = 0, work_written = 0, contexts_seen = 0;
 
@@ -39,7 +40,7 @@ class Activity {
   void write_device(const CUpti_ActivityDevice4& device);
 
   Spool& out_;
-  bool closed_ = false;
+  uint32_t bare_pauses_ = 0;
   int64_t last_ticket_ = 0, bytes_in_use_[256] = {};
   std::bitset<256> devices_named_;
 };

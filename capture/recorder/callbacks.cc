@@ -75,7 +75,9 @@ void watch_calls() {
   if (!std::exchange(watching, true)) calls::subscribe(subscriber);
 }
 
-void unsubscribe() { cupti.Unsubscribe(subscriber); }
+void unsubscribe() {
+  if (!cupti_is_away()) cupti.Unsubscribe(subscriber);
+}
 
 void ignore_this_thread() { ignored = true; }
 

@@ -34,6 +34,7 @@ class Collector {
   explicit Collector(Spool& out) : out_(out), flusher_(out), leaver_(flusher_, nothing_to_record) {}
 
   bool start() {
+    if (cupti_is_away()) return left_ns_ = os::wall_ns(), true;
     if (!tracing::attach(out_)) return false;
     return follow(control().recording()) || (give_up(), false);
   }
@@ -59,8 +60,8 @@ class Collector {
 
  private:
   bool step() {
-    if (!closed_ && (handing_over || control().stopped)) close();
-    if (closed_) return linger();
+    if (!closed_ns_ && (handing_over || control().stopped)) close();
+    if (closed_ns_) return linger();
     if (Ending how = ending; how != Ending::None) {
       flusher_.force();
       out_.end(how);
@@ -70,7 +71,7 @@ class Collector {
     if (ended_) out_.end(Ending::None);
     ended_ = false;
     if (!follow(control().recording())) return give_up(), out_.end(Ending::Stopped), false;
-    if (tracing_ && !recording_ && !restart_in_time()) return out_.end(Ending::Stopped), false;
+    if (tracing_ && !recording_ && !leave_in_time()) return out_.end(Ending::Stopped), false;
     int64_t now = os::steady_ns();
     if (now - flushed_ns_ < Flusher::kEvery) return flusher_.drain(), true;
     flushed_ns_ = now;
@@ -84,7 +85,7 @@ class Collector {
   bool follow(bool recording) {
     if (recording == recording_) return true;
     recording_ = recording;
-    if (!tracing_) return tracing_ = tracing::begin(out_);
+    if (!tracing_) return (!cupti_is_away() || come_back(os::wall_ns())) && (tracing_ = tracing::begin(out_));
     // Calls are followed first and left last, so that work at the edge of a pause has its call.
     if (recording) calls::follow(true);
     flusher_.activity.edges.add(callbacks::next_id(), os::wall_ns());
@@ -94,17 +95,24 @@ class Collector {
   }
 
   // False if CUPTI left and could not come back.
-  bool restart_in_time() {
-    int64_t left_ns = leaver_.try_to_leave(true);
-    if (!left_ns) return true;
-    tracing_ = false;
+  bool leave_in_time() {
+    bool well = true;
+    leaver_.try_to_leave([&](int64_t left_ns, uint64_t contexts) {
+      tracing_ = false;
+      left_ns_ = left_ns;
+      // The kernels of a collective wait for launches on the process's other GPUs.
+      if (!control().bare_pauses || contexts > 1) well = come_back(0);
+    });
+    return well;
+  }
+
+  bool come_back(int64_t wanted_ns) {
     if (!tracing::attach(out_)) return false;
-    flusher_.activity.restarted(left_ns);
+    flusher_.activity.restarted(left_ns_, wanted_ns);
     return true;
   }
 
   void close() {
-    closed_ = true;
     follow(false);
     if (handing_over) tracing::end();
     // Give work that is already queued a moment to finish.
@@ -113,7 +121,7 @@ class Collector {
     while ((oldest = flusher_.flush()) && oldest < closed_ns_ && os::steady_ns() - closed_ns_ < os::kSecond) os::sleep_ns(kTick);
     if (oldest && oldest < closed_ns_) flusher_.force();
     flusher_.drain();
-    flusher_.close();
+    flusher_.activity.closed = true;
     leaver_.pause_began();
     if (handing_over) out_.problem(Problem::TakenOver, 0, {});
     out_.end(Ending::Stopped);
@@ -126,14 +134,14 @@ class Collector {
     if (handing_over || !tracing_ || hopeless) return give_up(), false;
     if (ending == Ending::Exit) return false;
     flusher_.keep_up();
-    return !nothing_to_record() || !leaver_.try_to_leave(false);
+    return !nothing_to_record() || !leaver_.try_to_leave([](int64_t, uint64_t) {});
   }
 
   Spool& out_;
   Flusher flusher_;
   Leaver leaver_;
-  bool tracing_ = false, recording_ = false, ended_ = false, closed_ = false;
-  int64_t flushed_ns_ = 0, closed_ns_ = 0;
+  bool tracing_ = false, recording_ = false, ended_ = false;
+  int64_t flushed_ns_ = 0, closed_ns_ = 0, left_ns_ = 0;
 };
 
 }  // namespace

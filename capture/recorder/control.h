@@ -24,7 +24,8 @@ struct Control {
   uint32_t torch_ops;
   uint32_t pruner;  // the process that keeps a flight recording small, or 0
   char range_name[468];
-  char cupti_folders[3584];  // the last places to look, separated by newlines
+  char cupti_folders[3580];  // the last places to look, separated by newlines
+  uint32_t bare_pauses;
 
   bool recording() const {
     constexpr auto relaxed = std::memory_order_relaxed;

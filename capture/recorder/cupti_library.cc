@@ -24,6 +24,7 @@ constexpr int kDetachingDriver = 12060, kDetachingCupti = 24;
 
 std::atomic<uint32_t> users;
 std::atomic<bool> reserved;
+bool driver_can_detach;
 
 int major_of(const std::string& path) {
   size_t at = path.rfind(".so.");
@@ -89,14 +90,22 @@ bool load_cupti(Spool& out) {
     void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
     if (!library || !bind(library)) continue;
     Row row = make_row(Type::Cupti, os::wall_ns());
-    cupti.GetVersion(&row.where);
+    // Even this call would attach CUPTI.
+    if (control().bare_pauses && !control().recording()) reserved = true;
+    else cupti.GetVersion(&row.where);
     row.correlation = version;
-    cupti.can_detach = can_ask_driver && version >= kDetachingDriver && row.where >= kDetachingCupti;
+    driver_can_detach = can_ask_driver && version >= kDetachingDriver;
     out.names.append(row, path.c_str());
     return true;
   }
   out.problem(too_new.empty() ? Problem::NoCupti : Problem::CuptiTooNew, version, too_new.c_str());
   return false;
+}
+
+bool cupti_can_detach() {
+  uint32_t version = 0;
+  cupti.GetVersion(&version);
+  return driver_can_detach && version >= kDetachingCupti;
 }
 
 bool succeeded(Spool& out, CUptiResult result) {
@@ -123,15 +132,13 @@ bool reserve_cupti() {
 }
 
 void release_cupti() { reserved = false; }
-bool cupti_is_reserved() { return reserved; }
+bool cupti_is_away() { return reserved; }
 
-uint32_t stream_id(CUcontext context, CUstream stream, bool per_thread) {
-  for (int ms = 0; cupti.owner == os::process_id() && !control().stopped && ms < 250; ms++) {
-    uint32_t id = 0;
-    if (CuptiInUse use; use) return cupti.GetStreamIdEx(context, stream, per_thread, &id) == CUPTI_SUCCESS ? id : 0;
-    os::sleep_ns(os::kMillisecond);
-  }
-  return 0;
+uint32_t stream_id(CUstream stream) {
+  if (cupti.owner != os::process_id() || control().stopped) return 0;
+  uint32_t id = 0;
+  if (CuptiInUse use; use) return cupti.GetStreamIdEx(nullptr, stream, false, &id) == CUPTI_SUCCESS ? id : 0;
+  return driver.id_of(stream);
 }
 
 }  // namespace lanescope

@@ -25,13 +25,13 @@ struct Cupti {
 #undef X
   // The process that is tracing. A forked child must leave its parent's CUPTI alone.
   std::atomic<uint32_t> owner;
-  // Before CUDA 12.6, detaching crashes programs that use graphs.
-  bool can_detach;
 };
 extern Cupti cupti;
 
-// Fills `cupti`, or tells the spool why not.
+// Fills `cupti`, or tells the spool why not. In a bare pause, CUPTI starts out away.
 bool load_cupti(Spool& out);
+// Before CUDA 12.6, detaching crashes programs that use graphs.
+bool cupti_can_detach();
 // Tells the spool when `result` is a failure.
 bool succeeded(Spool& out, CUptiResult result);
 // The target's threads hold one of these while they need CUPTI to stay. It is false while CUPTI is away.
@@ -44,9 +44,10 @@ struct CuptiInUse {
 // Keeps them out until `release_cupti`. Fails while there is one.
 bool reserve_cupti();
 void release_cupti();
-bool cupti_is_reserved();
+// Any call to CUPTI would then attach it.
+bool cupti_is_away();
 // The number that activity records give this stream, or 0.
-uint32_t stream_id(CUcontext context, CUstream stream, bool per_thread);
+uint32_t stream_id(CUstream stream);
 
 // Well above today's ids, so that a newer CUPTI's calls are found too.
 constexpr uint32_t kCallIds = 2048;

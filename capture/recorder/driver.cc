@@ -24,4 +24,12 @@ int Driver::version() const {
   return found;
 }
 
+uint32_t Driver::id_of(CUstream stream) const {
+  CUstreamCaptureStatus capture;
+  unsigned long long id;
+  // Asking for the id would spoil a capture.
+  bool may_ask = cuStreamGetId && cuStreamIsCapturing(stream, &capture) == CUDA_SUCCESS && !capture;
+  return may_ask && cuStreamGetId(stream, &id) == CUDA_SUCCESS ? id : 0;
+}
+
 }  // namespace lanescope

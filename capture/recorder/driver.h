@@ -3,13 +3,15 @@
 
 #include <cuda.h>
 
+#include <cstdint>
+
 namespace lanescope {
 
 // cuda.h renames some of these to their current version, as cuEventDestroy to cuEventDestroy_v2.
 #define LANESCOPE_DRIVER_FUNCTIONS(X)                                                                        \
   X(cuDriverGetVersion) X(cuDeviceGetCount) X(cuDevicePrimaryCtxGetState) X(cuDevicePrimaryCtxRetain)        \
   X(cuDevicePrimaryCtxRelease) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuCtxRecordEvent) X(cuEventCreate)   \
-  X(cuEventQuery) X(cuEventDestroy)
+  X(cuEventQuery) X(cuEventDestroy) X(cuStreamIsCapturing) X(cuStreamGetId)
 
 struct Driver {
 #define X(name) decltype(&::name) name;
@@ -20,6 +22,8 @@ struct Driver {
   bool bind();
   // As 13000 for CUDA 13.0; 0 when unknown.
   int version() const;
+  // The number that activity records give this stream; 0 when unknown.
+  uint32_t id_of(CUstream stream) const;
 };
 extern Driver driver;
 

@@ -28,17 +28,18 @@ void Flusher::timed(Read read) {
 
 void Flusher::drain() {
   timed([&] {
-    uint64_t calls = closed_ ? 0 : calls::drain(out_);
+    uint64_t calls = activity.closed ? 0 : calls::drain(out_);
     if (backlog_.read_returned()) delivered_ns_ = os::steady_ns();
     return calls > 0;
   });
 }
 
 void Flusher::collect(uint32_t flags) {
+  if (cupti_is_away()) return drain();
   cupti.ActivityFlushAll(flags);
   drain();
   size_t dropped = 0;
-  if (cupti.ActivityGetNumDroppedRecords(nullptr, 0, &dropped) == CUPTI_SUCCESS && dropped && !closed_)
+  if (cupti.ActivityGetNumDroppedRecords(nullptr, 0, &dropped) == CUPTI_SUCCESS && dropped && !activity.closed)
     out_.status.dropped(Loss::Buffers, dropped);
 }
 
@@ -62,7 +63,7 @@ void Flusher::keep_up() {
   if (oldest) oldest = flush();
   else drain(), outlook_ = {};
   int64_t hidden = outlook_.hidden_since_ns, to_wall = os::wall_ns() - os::steady_ns();
-  if (!closed_) out_.status.progressed((hidden ? std::min(hidden, now) : now) + to_wall);
+  if (!activity.closed) out_.status.progressed((hidden ? std::min(hidden, now) : now) + to_wall);
   if (!activity.edges.empty())
     activity.edges.forget_before((oldest ? oldest : now) + to_wall - kEdgesLast, callbacks::next_id());
   // Forcing loses the times of the stalled work. It is the lesser loss when other work is stuck behind it.
@@ -91,11 +92,6 @@ void Flusher::detached() {
   backlog_.forget();
   outlook_ = {};
   active_ = false;
-}
-
-void Flusher::close() {
-  closed_ = true;
-  activity.close();
 }
 
 }  // namespace lanescope

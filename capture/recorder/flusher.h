@@ -25,7 +25,6 @@ class Flusher {
   // False once another profiler has replaced our buffers with its own.
   bool still_ours();
   void detached();
-  void close();
 
   bool was_forced() const { return forced_; }
   bool stalled() const { return outlook_.stalled; }
@@ -40,7 +39,7 @@ class Flusher {
   Spool& out_;
   Backlog backlog_;
   Backlog::Outlook outlook_;
-  bool active_ = false, forced_ = false, closed_ = false;
+  bool active_ = false, forced_ = false;
   int unheard_ = 0;
   int64_t probed_ns_ = 0, moved_ns_ = 0, delivered_ns_ = os::steady_ns();
 };

@@ -44,7 +44,8 @@ Effect effect_of(std::string_view name) {
   if (holds_any(name, {"CtxCreate", "CtxDestroy", "PrimaryCtxRetain", "PrimaryCtxRelease", "PrimaryCtxReset"}))
     return Effect::ChangesContext;
   bool watched = holds_any(name, {"Load", "Unload", "LibraryGetModule", "StreamCreate", "StreamDestroy", "GraphClone",
-                                  "GraphDestroy", "GraphExecUpdate", "GraphExecDestroy"});
+                                  "GraphDestroy", "GraphExecUpdate", "GraphExecDestroy", "WaitValue", "BatchMemOp",
+                                  "WaitExternal", "AddCallback"});
   return watched ? Effect::Watched : Effect::None;
 }
 
@@ -52,19 +53,14 @@ Effect effect_of(CUpti_CallbackDomain domain, uint32_t id) {
   return domain == CUPTI_CB_DOMAIN_DRIVER_API && id < kCallIds ? effects[id].load(std::memory_order_relaxed) : Effect::None;
 }
 
-// `holding` changes with each step, and is 0 once the hold is over. `now_waiting` runs once the thread is counted.
+// `now_waiting` runs once the thread is counted.
 template <typename Then>
-void wait_out(uint32_t step, Then now_waiting) {
-  // A handler that ends the program would wait for the collector, which waits for this thread.
+void wait_out(Then now_waiting) {
   os::SignalsBlocked blocked;
-  int error = errno;
   waiting++;
   now_waiting();
-  int64_t since = os::steady_ns();
-  while (holding == step && os::steady_ns() - since < (cupti_is_reserved() ? kLongestWhileDetaching : kLongest))
-    os::wait(holding, step, os::kSecond);
+  wait_while(holding);
   waiting--;
-  errno = error;
 }
 
 bool ends_something(Effect effect, CUresult result) {
@@ -79,6 +75,16 @@ void finish_delicate() {
 }
 
 }  // namespace
+
+bool wait_while(std::atomic<uint32_t>& flag) {
+  int error = errno;
+  int64_t since = os::steady_ns();
+  bool is_set;
+  while ((is_set = flag) && os::steady_ns() - since < (cupti_is_away() ? kLongestWhileDetaching : kLongest))
+    os::wait(flag, 1, os::kSecond);
+  errno = error;
+  return !is_set;
+}
 
 void subscribe(CUpti_SubscriberHandle subscriber) {
   delicate = 0;
@@ -98,8 +104,7 @@ void enter(CUpti_CallbackDomain domain, uint32_t id) {
   // Counted first: either `begin` sees the count, or this thread sees the hold. CUPTI stays while it waits here.
   delicate++;
   if (!holding) return;
-  CuptiInUse use;
-  for (uint32_t step; use && (step = holding) && os::steady_ns() - began_ns < kLongest;) wait_out(step, [] {});
+  if (CuptiInUse use; use) wait_out([] {});
 }
 
 void leave(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& call) {
@@ -109,13 +114,13 @@ void leave(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& c
   }
   Thread& thread = current_thread();
   if (!thread.depth || --thread.depth) return;
-  uint32_t step = holding;
+  bool held = holding;
   // After a call that makes or destroys a context, this one may be gone.
-  if (step && effect_of(domain, id) == Effect::None)
+  if (held && effect_of(domain, id) == Effect::None)
     for (auto& slot : held_contexts)
       if (CUcontext found = nullptr; slot.compare_exchange_strong(found, call.context) || found == call.context) break;
   auto finish_call = [&] { thread.tally->count--; };
-  step ? wait_out(step, finish_call) : finish_call();
+  held ? wait_out(finish_call) : finish_call();
 }
 
 // This shows a capture that began while CUPTI was away.
@@ -149,11 +154,6 @@ std::vector<CUcontext> contexts() {
   for (CUcontext context : held_contexts)
     if (context) found.push_back(context);
   return found;
-}
-
-void allow_one_call() {
-  holding++;
-  os::wake(holding);
 }
 
 void end() {

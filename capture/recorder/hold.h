@@ -11,6 +11,10 @@
 
 namespace lanescope::hold {
 
+// False if the thread gave up: after 5 s, or 30 s while CUPTI is away. Block signals first, since a handler that ends
+// the program would wait for the collector, which may be waiting for this thread.
+bool wait_while(std::atomic<uint32_t>& flag);
+
 // Asks for callbacks on the calls, besides those that are recorded, in which CUPTI has work of its own.
 void subscribe(CUpti_SubscriberHandle subscriber);
 
@@ -19,7 +23,7 @@ void enter(CUpti_CallbackDomain domain, uint32_t id);
 void leave(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& call);
 void note_graph_node();
 
-// Fails while a graph is being captured, or a context is coming or going. A thread gives up after 5 s.
+// Fails while a graph is being captured, or a context is coming or going.
 bool begin();
 // False once one of those has begun after all, or a thread may have given up waiting.
 bool unbroken();
@@ -28,8 +32,6 @@ bool holds_a_thread();
 std::optional<uint64_t> finished_calls();
 // The contexts of the threads that are held.
 std::vector<CUcontext> contexts();
-// Each thread goes on, and is held again after its next call.
-void allow_one_call();
 // Returns when the threads have gone on.
 void end();
 

@@ -109,7 +109,7 @@ void name_number(uint32_t number, const Char* text) {
 
 template <typename Char>
 void name_stream(CUstream stream, const Char* text) {
-  if (uint32_t id = stream_id(nullptr, stream, false)) name_number<Type::StreamName>(id, text);
+  if (uint32_t id = stream_id(stream)) name_number<Type::StreamName>(id, text);
 }
 
 void* name_resource(const Name*, const nvtxResourceAttributes_t* given) {

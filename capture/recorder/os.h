@@ -54,8 +54,17 @@ struct Redirect {
   const char* symbol;
   void* replacement;
 };
-// Sends the calls that loaded code makes to each symbol to its replacement. Our own calls are not changed.
-void redirect_calls(std::initializer_list<Redirect> redirects);
+// Sends the calls that loaded code makes to each symbol to its replacement: only those of the library around `inside`,
+// if that is given, and never our own.
+void redirect_calls(std::initializer_list<Redirect> redirects, const void* inside = nullptr);
+
+struct Extent {
+  uintptr_t begin, end;
+};
+// The segment of a loaded library that holds this address.
+Extent library_around(const void* address);
+// Whether any function on this thread's stack lies there.
+bool is_called_from(Extent code);
 
 // Calls `leaving` before `_exit` and `exec`, which skip atexit handlers, and `stayed` after an `exec` that failed.
 void watch_departures(void (*leaving)(bool exec), void (*stayed)());

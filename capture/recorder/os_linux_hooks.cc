@@ -3,11 +3,13 @@
 #include <link.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <unwind.h>
 
 #include <cerrno>
 #include <cstdarg>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 #include "os.h"
 
@@ -21,6 +23,10 @@ constexpr uint32_t kCallSlot = R_AARCH64_JUMP_SLOT, kAddressSlot = R_AARCH64_GLO
 #endif
 
 using Redirects = std::initializer_list<Redirect>;
+struct Redirection {
+  Redirects redirects;
+  uintptr_t inside;
+};
 
 const Elf64_Phdr* segment_holding(const dl_phdr_info& object, uint32_t type, uintptr_t address) {
   for (int i = 0; i < object.dlpi_phnum; i++) {
@@ -42,7 +48,9 @@ void overwrite(const dl_phdr_info& object, uintptr_t slot, void* value) {
   if (locked) mprotect(reinterpret_cast<void*>(page), page_size, PROT_READ);
 }
 
-int redirect_in(dl_phdr_info* object, size_t, void* redirects) {
+int redirect_in(dl_phdr_info* object, size_t, void* given) {
+  auto& job = *static_cast<Redirection*>(given);
+  if (job.inside && !segment_holding(*object, PT_LOAD, job.inside)) return 0;
   if (segment_holding(*object, PT_LOAD, reinterpret_cast<uintptr_t>(&redirect_in))) return 0;
   uintptr_t tags[DT_NUM] = {};
   for (int i = 0; i < object->dlpi_phnum; i++) {
@@ -62,7 +70,7 @@ int redirect_in(dl_phdr_info* object, size_t, void* redirects) {
       if (type != kCallSlot && type != kAddressSlot) continue;
       const Elf64_Sym& symbol = symbols[ELF64_R_SYM(relocations[i].r_info)];
       if (symbol.st_shndx != SHN_UNDEF) continue;
-      for (const Redirect& redirect : *static_cast<Redirects*>(redirects))
+      for (const Redirect& redirect : job.redirects)
         if (std::strcmp(names + symbol.st_name, redirect.symbol) == 0)
           overwrite(*object, object->dlpi_addr + relocations[i].r_offset, redirect.replacement);
     }
@@ -131,7 +139,31 @@ std::vector<std::string> loaded_libraries() {
   return paths;
 }
 
-void redirect_calls(Redirects redirects) { dl_iterate_phdr(redirect_in, &redirects); }
+void redirect_calls(Redirects redirects, const void* inside) {
+  Redirection job{redirects, reinterpret_cast<uintptr_t>(inside)};
+  dl_iterate_phdr(redirect_in, &job);
+}
+
+Extent library_around(const void* address) {
+  Extent extent{reinterpret_cast<uintptr_t>(address), 0};
+  dl_iterate_phdr([](dl_phdr_info* object, size_t, void* given) {
+    auto& found = *static_cast<Extent*>(given);
+    const Elf64_Phdr* segment = segment_holding(*object, PT_LOAD, found.begin);
+    if (segment) found.begin = object->dlpi_addr + segment->p_vaddr, found.end = found.begin + segment->p_memsz;
+    return segment ? 1 : 0;
+  }, &extent);
+  return extent;
+}
+
+bool is_called_from(Extent code) {
+  std::pair<Extent, bool> search{code, false};
+  _Unwind_Backtrace([](_Unwind_Context* frame, void* given) {
+    auto& [extent, found] = *static_cast<decltype(search)*>(given);
+    found = _Unwind_GetIP(frame) >= extent.begin && _Unwind_GetIP(frame) < extent.end;
+    return found ? _URC_END_OF_STACK : _URC_NO_REASON;
+  }, &search);
+  return search.second;
+}
 
 void watch_departures(void (*leaving)(bool exec), void (*stayed)()) {
   on_leaving = leaving;

@@ -51,6 +51,7 @@ bool begin(Spool& out) {
 }
 
 void end() {
+  if (cupti_is_away()) return;
   for (auto kind : kTransfers) cupti.ActivityDisable(kind);
   for (auto kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_OVERHEAD, CUPTI_ACTIVITY_KIND_MEMORY2,
                     CUPTI_ACTIVITY_KIND_DEVICE, CUPTI_ACTIVITY_KIND_CONTEXT})

@@ -19,6 +19,7 @@ def start(library="libcupti.so.13"):
 
 
 def launch(name, stream=7, ns=1000):
+    driver.standin_enter_driver()
     cupti.standin_launch(name.encode(), stream, c_int64(ns))
 
 
@@ -32,6 +33,10 @@ def attached():
 
 def tracing():
     return bool(cupti.standin_tracing() & 1)
+
+
+def away():
+    return bool(cupti.standin_away() & 1)
 
 
 def call_while(check, seconds):

@@ -73,8 +73,9 @@ def test_cupti_stays_until_it_is_safe_to_leave(bursts, obstacle, removal):
     [
         ("STANDIN_CUPTI_VERSION", "23", ""),
         ("UNUSED", "", "gpu.cupti.standin_add_context()"),
+        ("STANDIN_NO_LOCKS", "1", ""),
     ],
-    ids=["an old CUPTI", "a context that cannot be asked"],
+    ids=["an old CUPTI", "a context that cannot be asked", "a driver whose locks are not seen"],
 )
 def test_where_cupti_cannot_leave_a_pause_still_leaves_work_out(bursts, monkeypatch, variable, value, code):
     monkeypatch.setenv(variable, value)
@@ -87,14 +88,17 @@ def test_where_cupti_cannot_leave_a_pause_still_leaves_work_out(bursts, monkeypa
     assert run.names("kernel") == {"a": 1, "b": 1}
 
 
-def test_a_program_whose_kernels_wait_for_its_calls_is_not_restarted(bursts):
+def test_a_kernel_that_waits_for_its_host_is_not_launched_until_cupti_is_back(bursts):
     run = bursts("""
         allocate(1); burst("a")
-        for _ in range(2000):
-            gpu.launch("waits for the host", ns=-1); gpu.cupti.standin_synchronize(8)
-            gpu.cupti.standin_finish(); time.sleep(0.001)
+        while gpu.tracing():
+            gpu.cupti.standin_synchronize(7)
+        gpu.launch("waits for the host", ns=-1)
+        assert gpu.attached()
+        gpu.cupti.standin_finish(); burst("b")
     """)
-    assert "restarted" not in run.warnings
+    assert run.names("kernel") == {"a": 1, "b": 1}
+    assert "restarted 1 time" in run.warnings
 
 
 def test_work_that_outlasts_its_range_keeps_its_time(bursts):
@@ -166,3 +170,48 @@ def test_memory_is_followed_through_pauses_and_restarts(bursts):
 def test_a_program_that_makes_no_calls_is_left_alone(bursts):
     run = bursts(f"allocate(1); burst('a'); time.sleep({SEVERAL_TRIES_S}); assert gpu.tracing()")
     assert "restarted" not in run.warnings
+
+
+def test_cupti_is_there_only_for_what_is_recorded_between_bare_pauses(bursts):
+    run = bursts(
+        """
+        for name in "abc":
+            assert gpu.call_while(gpu.away, 0.3)
+            gpu.launch("untraced"); burst(name)
+            assert not gpu.call_while(lambda: not gpu.away(), 60)
+        """,
+        "--bare-pauses",
+    )
+    assert [(it["name"], it["launched_by"]) for it in run.events("kernel")] == list(
+        zip("abc", (it["id"] for it in run.events("api")), strict=True)
+    )
+    assert [lane.label for lane in run.lanes("gpu")] == ["GPU 0: Stand-in GPU"]
+    assert "CUPTI came back from 3 bare pauses" in run.warnings
+
+
+@pytest.mark.parametrize("ending", ["sys.exit()", "os._exit(0)"])
+def test_a_program_that_ends_in_a_bare_pause_does_not_bring_cupti_back(bursts, ending):
+    run = bursts(f"gpu.launch('persistent', ns=-1); time.sleep(0.3); {ending}", "--bare-pauses")
+    assert "has not reached the capture range" in run.warnings and "killed" not in run.warnings
+
+
+def test_after_a_bare_pause_only_the_change_in_memory_is_known(bursts):
+    run = bursts(
+        """
+        allocate(1000)
+        for changes in [(5, 20), (-1000, 1)]:
+            with nvtx.annotate("burst"):
+                for change in changes:
+                    allocate(change)
+            gpu.call_while(lambda: not gpu.away(), 60)
+            allocate(7000)
+        """,
+        "--bare-pauses",
+    )
+    assert run.counter("Change in allocated memory") == [0, 5, 25, 0, -1000, -999]
+    assert "Allocated memory" not in [lane.name for lane in run.lanes("counter")]
+
+
+def test_bare_pauses_are_refused_where_cupti_has_to_listen(cli):
+    status, _, errors = cli("record", "--bare-pauses", "--capture-range", "cudaProfilerApi", "--", "true")
+    assert status == 2 and "bare pause" in errors

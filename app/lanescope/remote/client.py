@@ -10,7 +10,6 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import IO
 
@@ -51,7 +50,7 @@ def record(
         file = saving.enter_context(atomic_write(path, private=True))
         with _connected(host) as channel, _catching_signals() as caught:
             # The command travels as data, so no shell ever reads it.
-            request = {"command": command, "options": asdict(options), "paused": early_pauses.paused}
+            request = {"command": command, "options": options.to_dict(), "paused": early_pauses.paused}
             channel.send(Message.REQUEST, json.dumps(request).encode())
             threading.Thread(target=_send_signals, args=[channel, caught], daemon=True).start()
             kept = ""

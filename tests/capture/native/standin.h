@@ -13,6 +13,8 @@ extern StandinDriver standin_driver;
 [[noreturn]] void standin_fail(const char* harm);
 
 extern "C" {
+// Takes the driver's lock, as a real launch does. The other functions lie in CUPTI, where no thread is stopped.
+void standin_enter_driver();
 // A negative duration is a kernel that runs until `standin_finish`.
 void standin_launch(const char* name, uint32_t stream, int64_t duration_ns);
 void standin_finish();
@@ -32,4 +34,6 @@ void standin_add_context();
 // Whether allocations are followed, and whether launches are slowed by tracing.
 bool standin_attached();
 bool standin_tracing();
+// Whether CUPTI has had no call since it left.
+bool standin_away();
 }

@@ -57,11 +57,20 @@ struct State {
   std::map<pid_t, std::vector<Queued>> queued;
   size_t dropped = 0;
   int contexts = 1;
-  bool started = false, was_disabled = false;
+  bool was_disabled = false;
+  std::atomic<bool> started{false}, has_left{false};
   std::atomic<uint32_t> correlation{0};
 };
 State& state = *new State;
 #define LOCK std::lock_guard<std::recursive_mutex> lock(state.mutex)
+
+// Any call does this. Launches go on for a while before it blocks them.
+void attach() {
+  if (state.started) return;
+  if (state.has_left) usleep(30'000);
+  if (standin_driver.busy) standin_fail("attaching blocked launches until a running kernel ended");
+  state.started = true;
+}
 
 uint64_t now() {
   timespec time;
@@ -251,7 +260,10 @@ bool standin_tracing() {
   return state.was_disabled || state.kinds.count(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
 }
 
+bool standin_away() { return !state.started; }
+
 CUptiResult cuptiGetVersion(uint32_t* version) {
+  attach();
   const char* chosen = std::getenv("STANDIN_CUPTI_VERSION");
   return *version = chosen ? std::atoi(chosen) : 130000, CUPTI_SUCCESS;
 }
@@ -261,6 +273,7 @@ CUptiResult cuptiSetThreadIdType(CUpti_ActivityThreadIdType) { return CUPTI_SUCC
 CUptiResult cuptiActivitySetAttribute(CUpti_ActivityAttribute, size_t*, void*) { return CUPTI_SUCCESS; }
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind) {
+  attach();
   LOCK;
   state.was_disabled = true;
   return set(state.kinds, kind, false);
@@ -288,12 +301,14 @@ CUptiResult cuptiFinalize() {
   state.kinds.clear(), state.callbacks.clear(), state.buffers.clear();
   state.correlation = 0;
   state.started = state.was_disabled = false;
+  state.has_left = true;
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiGetDeviceId(CUcontext, uint32_t* id) { return *id = 0, CUPTI_SUCCESS; }
 
 CUptiResult cuptiGetStreamIdEx(CUcontext, CUstream stream, uint8_t, uint32_t* id) {
+  attach();
   return *id = reinterpret_cast<uintptr_t>(stream), CUPTI_SUCCESS;
 }
 
@@ -313,10 +328,9 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
 }
 
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void*) {
+  attach();
   LOCK;
   if (const char* error = std::getenv("STANDIN_ERROR")) return static_cast<CUptiResult>(std::atoi(error));
-  if (standin_driver.busy && !state.started) standin_fail("attaching blocked launches until a running kernel ended");
-  state.started = true;
   if (state.subscriber) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
   state.subscriber = callback;
   *handle = reinterpret_cast<CUpti_SubscriberHandle>(&state);
@@ -324,6 +338,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
 }
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle) {
+  attach();
   LOCK;
   state.subscriber = nullptr;
   state.callbacks.clear();
@@ -342,6 +357,7 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 }
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags) {
+  attach();
   LOCK;
   if (flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED) fill_in_queued(0);
   for (auto& [thread, buffers] : state.buffers) {

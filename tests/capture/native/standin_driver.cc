@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <mutex>
 
 #include "standin.h"
 
@@ -12,6 +13,11 @@ StandinDriver standin_driver;
 void standin_fail(const char* harm) {
   std::fprintf(stderr, "stand-in: %s\n", harm);
   std::abort();
+}
+
+void standin_enter_driver() {
+  static std::mutex context_lock;
+  if (!std::getenv("STANDIN_NO_LOCKS")) std::lock_guard<std::mutex> lock(context_lock);
 }
 
 CUresult cuDriverGetVersion(int* version) {
@@ -42,6 +48,16 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
 }
 
 CUresult cuCtxRecordEvent(CUcontext, CUevent) {
+  standin_enter_driver();
   if (standin_driver.capturing) standin_fail("a graph capture was spoiled");
   return CUDA_SUCCESS;
+}
+
+CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* status) {
+  return *status = standin_driver.capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE, CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
+  if (standin_driver.capturing) standin_fail("a graph capture was spoiled");
+  return *id = reinterpret_cast<uintptr_t>(stream), CUDA_SUCCESS;
 }

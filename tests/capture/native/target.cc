@@ -45,6 +45,7 @@ void bursts(int count) {
   for (int thread = 0; thread < count; thread++) {
     threads.emplace_back([&, thread] {
       for (int done = 0; burst >= 0; usleep(200)) {
+        standin_enter_driver();
         standin_launch("filler", 10 + thread, 100);
         standin_synchronize(10 + thread);
         if (burst <= done) continue;

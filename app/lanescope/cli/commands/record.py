@@ -69,6 +69,14 @@ def command(
     torch_ops: Annotated[
         bool, typer.Option("--torch-ops", help="Add a range for each PyTorch operator.")
     ] = False,
+    bare_pauses: Annotated[
+        bool,
+        typer.Option(
+            "--bare-pauses",
+            help="Keep CUPTI out of the program while it is not recorded, so that it runs at full speed. "
+            "Resuming deadlocks a kernel that is waiting for a later CUDA call, as a persistent one may.",
+        ),
+    ] = False,
     ssh: Annotated[
         str | None, typer.Option(metavar="HOST", help="Run and record there, and bring the capture back.")
     ] = None,
@@ -89,6 +97,7 @@ def command(
             capture_range=None if capture_range is None else CaptureRange.parse(capture_range),
             keep_last_ns=_time_of("--keep-last", keep_last),
             torch_ops=torch_ops,
+            bare_pauses=bare_pauses,
         )
     except CaptureError as error:
         raise typer.BadParameter(str(error)) from error

@@ -1,6 +1,7 @@
 """Counter lanes: GPU memory from allocations, and the launcher's samples."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lanescope.formats.spool.context import Context
 from lanescope.formats.spool.places import Places
@@ -18,17 +19,32 @@ _SAMPLED = {
 }
 
 
-def add_allocations(context: Context, places: Places, found: np.ndarray) -> None:
-    """`found` has an image's MEMORY rows in the order written, which is not quite that of time."""
+def add_allocations(context: Context, places: Places, found: np.ndarray, bare_pauses: np.ndarray) -> None:
+    """`found` has an image's MEMORY rows in the order written, which is not quite that of time.
+
+    Allocations in a bare pause are not seen. So after one, only the change since its end is known.
+    """
     lanes = context.builder.lanes
+    name = "Change in allocated memory" if len(bare_pauses) or found["where"].any() else "Allocated memory"
+    ends = dict(
+        zip(bare_pauses["where"].tolist(), context.clock.times(bare_pauses, "end").tolist(), strict=True)
+    )
     for device in np.unique(found["device"]).tolist():
         mine = rows.take(found, found["device"] == device)
-        change, time = rows.wide(mine, 0), context.clock.times(mine)
-        before = rows.wide(mine, 1)[0] - change[0]
-        order = np.argsort(time, kind="stable")
+        times, totals = list[ArrayLike](), list[ArrayLike]()
+        for number in sorted({*np.unique(mine["where"]).tolist(), *ends}):
+            part = rows.take(mine, mine["where"] == number)
+            change, time = rows.wide(part, 0), context.clock.times(part)
+            order = np.argsort(time, kind="stable")
+            if number in ends:
+                # An allocation may come before CUPTI is wholly back.
+                times.append([time.min(initial=ends[number])])
+                totals.append([0])
+            times.append(time[order])
+            totals.append(rows.wide(part, 1)[:1] - change[:1] + change[order].cumsum())
         owner = "" if places.process == context.target else f" [{lanes[places.process].number}]"
-        lane = lanes.counter(places.gpu(device), f"Allocated memory{owner}", "B")
-        _add(context, lane, time[order], before + change[order].cumsum())
+        lane = lanes.counter(places.gpu(device), name + owner, "B")
+        _add(context, lane, np.concatenate(times), np.concatenate(totals))
 
 
 def add_samples(context: Context) -> None:

@@ -60,11 +60,16 @@ class Image:
     def held(self, *types: Type) -> np.ndarray:
         return rows.joined(part for row_type in types for part in self._held[row_type])
 
+    def restarts(self, *, bare: bool) -> np.ndarray:
+        """The times that CUPTI was away: for the whole of a bare pause, or for a moment of another."""
+        found = self.held(Type.RESTART)
+        return rows.take(found, (found["where"] > 0) == bare)
+
     def finish(self, gaps: np.ndarray) -> None:
         context = self._context
         self.work.finish(self._calls, self.held(Type.SETTLED))
         waits.add_waits(context, self.places, self._calls, self.held(*waits.TYPES), gaps)
-        counters.add_allocations(context, self.places, self.held(Type.MEMORY))
+        counters.add_allocations(context, self.places, self.held(Type.MEMORY), self.restarts(bare=True))
         left = self.ending in (Ending.EXIT, Ending.EXEC)
         end_ns = context.clock.latest(self._end if left else context.exit_of(self.pid))
         self.ranges.finish(end_ns or context.end_ns)

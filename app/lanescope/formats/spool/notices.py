@@ -26,7 +26,7 @@ _MOST_ALIKE = 8
 
 def about(context: Context, images: list[Image], trace: Trace) -> list[str]:
     notices = _Notices(context, images, trace)
-    found = [*notices.of_session(), *notices.of_gaps(), *notices.of_restarts()]
+    found = [*notices.of_session(), *notices.of_gaps(), *notices.of_restarts(), *notices.of_bare_pauses()]
     for ask in (notices.of_problems, notices.of_losses, notices.of_ending, notices.of_unfinished):
         alike = [text for image in images for text in ask(image)]
         found += alike[:_MOST_ALIKE]
@@ -96,18 +96,27 @@ class _Notices:
             yield f"Recording was paused {', '.join(spans[:_MOST_ALIKE])}{more}."
 
     def of_restarts(self) -> Iterator[str]:
-        restarted = [image for image in self._images if len(image.held(Type.RESTART))]
+        restarted = [image for image in self._images if len(image.restarts(bare=False))]
         missed = []
         if any(len(image.held(Type.MEMORY)) for image in restarted):
             missed.append("an allocation")
         if (self._context.facts.capture_range or "").startswith(CUDA_PROFILER):
             missed.append("a cudaProfilerStart")
         if restarted and missed:
-            restarts = rows.joined(image.held(Type.RESTART) for image in restarted)
+            restarts = rows.joined(image.restarts(bare=False) for image in restarted)
             away_ns = int((self._clock.times(restarts, "end") - self._clock.times(restarts)).sum())
             yield (
                 f"CUPTI was restarted {count_text(len(restarts), 'time')} while not recording, for "
                 f"{short_time(away_ns)} in all. If {' or '.join(missed)} came just then, it was missed."
+            )
+
+    def of_bare_pauses(self) -> Iterator[str]:
+        returns = rows.joined(image.restarts(bare=True) for image in self._images)
+        if len(returns):
+            yield (
+                f"CUPTI came back from {count_text(len(returns), 'bare pause')} in up to "
+                f"{short_time(int(rows.wide(returns, 0).max()))}. It let the GPU run dry first, and missed "
+                "what was launched meanwhile."
             )
 
     def of_problems(self, image: Image) -> Iterator[str]:
