@@ -7,6 +7,8 @@ the next. So this takes the cost in two parts, each from the ratios of rounds th
    in turn.
 2. A long pause should lead back to that state. Recorded processes take turns with twins that have never
    recorded, before a recording and after it.
+
+With --bare-pauses, CUPTI is not attached before recording begins, and the twins run without Lanescope.
 """
 
 import argparse
@@ -53,25 +55,26 @@ def tell(label, estimates):
     print(f"  {label:44}{math.expm1(statistics.mean(logs)):+7.2%} ± {variance**0.5:.2%}  {each}", flush=True)
 
 
-def await_restart(runner):
-    """CUPTI is restarted only while the program is making calls."""
-    for _ in range(20):
-        until = time.monotonic() + 0.5
-        while time.monotonic() < until:
-            runner.run_round()
-        logs = runner.folder.glob("*.spool/*-*/gpu.*[0-9]")
-        if any(rows.Type.RESTART in rows.whole_rows(log)["type"] for log in logs):
-            return
-    raise SystemExit("CUPTI was not restarted")
+def keep_calling(runner):
+    """CUPTI leaves only while the program is making calls."""
+    until = time.monotonic() + 0.5
+    while time.monotonic() < until:
+        runner.run_round()
 
 
-def measure_pause(pairs, rounds):
+def has_returned(runner, left_after_ns, left_before_ns):
+    logs = runner.folder.glob("*.spool/*-*/gpu.*[0-9]")
+    left = (found["start"][found["type"] == rows.Type.RESTART] for found in map(rows.whole_rows, logs))
+    return any(left_after_ns < left_ns < left_before_ns for times in left for left_ns in times)
+
+
+def measure_pause(pairs, rounds, twins_are_bare):
     def against_twins(count):
         table = [[one.run_round() / twin.run_round() for one, twin in pairs] for _ in range(count)]
         return list(map(estimate, zip(*table, strict=True)))
 
-    def against_before(count):
-        return [(a[0] - b[0], a[1] + b[1]) for a, b in zip(against_twins(count), before, strict=True)]
+    def less_before(estimates):
+        return [(a[0] - b[0], a[1] + b[1]) for a, b in zip(estimates, before, strict=True)]
 
     def send(order):
         for runner, _ in pairs:
@@ -79,12 +82,22 @@ def measure_pause(pairs, rounds):
         time.sleep(0.6)
 
     before = against_twins(rounds)
+    if twins_are_bare:
+        tell("Before recording, against bare", before)
     send(signal.SIGUSR2)
-    tell("Recording, against before it", against_before(4))
+    tell("Recording, against before it", less_before(against_twins(2)))
+    paused_ns = time.time_ns()
     send(signal.SIGUSR1)
     for runner, _ in pairs:
-        await_restart(runner)
-    tell("In a long pause, against before recording", against_before(rounds))
+        keep_calling(runner)
+    measured_ns, after = time.time_ns(), against_twins(rounds)
+    tell("In a long pause, against before recording", less_before(after))
+    if twins_are_bare:
+        tell("In a long pause, against bare", after)
+    # The spool tells of a bare pause when it is over.
+    send(signal.SIGUSR2)
+    if late := sum(not has_returned(runner, paused_ns, measured_ns) for runner, _ in pairs):
+        raise SystemExit(f"CUPTI had not left {late} of the copies when the pause was measured")
 
 
 def main():
@@ -92,24 +105,24 @@ def main():
     parser.add_argument("--workload", choices=SHORT_ROUNDS, default="launches")
     parser.add_argument("--rounds", type=int, default=200)
     parser.add_argument("--copies", type=int, default=4)
+    parser.add_argument("--bare-pauses", action="store_true")
     options = parser.parse_args()
     WORKLOADS.update(SHORT_ROUNDS)
-    paused = [sys.executable, "-c", START_PAUSED, "record", "--"]
+    paused, rounds = [sys.executable, "-c", START_PAUSED, "record"], options.rounds // options.copies
+    if options.bare_pauses:
+        prefixes = {"recorded": [*paused, "--bare-pauses", "--"], "twin": []}
+    else:
+        prefixes = {"bare": [], "recorded": [*paused, "--"], "twin": [*paused, "--"]}
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        prefixes = {"bare": [], "recorded": paused, "twin": paused}
         runners = start(stack, options.workload, prefixes, options.copies, folder)
-        ratios = [
-            [bare.run_round(b"a") / bare.run_round(b"d") for _ in range(options.rounds // options.copies)]
-            for bare in runners["bare"]
-        ]
-        bare_ns = statistics.median(ns for bare in runners["bare"] for ns in bare.rounds_ns[1::2])
-        print(
-            f"{options.workload}: {bare_ns / 1000:.2f} µs bare; the mean, its standard error, and each copy"
-        )
-        tell("Before recording, against bare", map(estimate, ratios))
-        measure_pause(
-            list(zip(runners["recorded"], runners["twin"], strict=True)), options.rounds // options.copies
-        )
+        print(f"{options.workload}: the mean, its standard error, and each copy")
+        if not options.bare_pauses:
+            ratios = [
+                [it.run_round(b"a") / it.run_round(b"d") for _ in range(rounds)] for it in runners["bare"]
+            ]
+            tell("Before recording, against bare", map(estimate, ratios))
+        pairs = list(zip(runners["recorded"], runners["twin"], strict=True))
+        measure_pause(pairs, rounds, options.bare_pauses)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ import textwrap
 
 import pytest
 
+from lanescope_capture.options import Options
+
 BURST = """
     import ctypes
     def burst(name):
@@ -210,6 +212,17 @@ def test_after_a_bare_pause_only_the_change_in_memory_is_known(bursts):
     )
     assert run.counter("Change in allocated memory") == [0, 5, 25, 0, -1000, -999]
     assert "Allocated memory" not in [lane.name for lane in run.lanes("counter")]
+
+
+def test_a_stream_keeps_the_name_it_got_in_a_bare_pause(record, native_target):
+    run = record([native_target, "bursts", "2"], "--capture-range", "burst", "--bare-pauses")
+    assert ["first" in lane.label for lane in run.lanes("stream")] == [True, False]
+
+
+@pytest.mark.parametrize("bare", [False, True])
+def test_an_earlier_host_hears_of_bare_pauses_only_when_they_are_wanted(bare):
+    sent = Options(bare_pauses=bare).to_dict()
+    assert ("bare_pauses" in sent, Options.from_dict(sent).bare_pauses) == (bare, bare)
 
 
 def test_bare_pauses_are_refused_where_cupti_has_to_listen(cli):

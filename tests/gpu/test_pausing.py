@@ -11,6 +11,7 @@ from recorder_support import read_saved, running
 
 pytestmark = [needs_gpu, pytest.mark.usefixtures("in_own_folder")]
 EACH_BURST = 4 * 110
+both_ways = pytest.mark.parametrize("way", [[], ["--bare-pauses"]], ids=["attached", "bare"])
 
 
 @pytest.fixture(scope="session")
@@ -23,8 +24,9 @@ def bursts(program, case, number, *options):
 
 
 def restarts(run):
-    found = re.search(r"CUPTI was restarted (\d+) time", run.warnings)
-    return int(found[1]) if found else 0
+    """How often CUPTI came back, be it at once or after a bare pause."""
+    print(run.warnings)
+    return sum(map(int, re.findall(r"CUPTI (?:was restarted|came back from) (\d+)", run.warnings)))
 
 
 def check_own_calls(run):
@@ -47,6 +49,31 @@ def test_busy_threads_lose_nothing_to_pauses(pauses, case, count, restarted, api
         check_own_calls(run)
 
 
+@pytest.mark.parametrize(("case", "count", "returns"), [("long-gaps", 4, 4), ("short-gaps", 50, 1)])
+def test_busy_threads_lose_nothing_to_bare_pauses(pauses, case, count, returns):
+    run = bursts(pauses, case, count, "--bare-pauses")
+    assert (run.count("kernel", "counted"), restarts(run)) == (count * EACH_BURST, returns)
+    assert len(run.trace.warnings) == 2, run.warnings
+    check_own_calls(run)
+
+
+@both_ways
+def test_calls_may_begin_while_cupti_leaves_and_returns(pauses, way, monkeypatch):
+    monkeypatch.setenv("MALLOC_PERTURB_", "165")
+    run = bursts(pauses, "rare-calls", 15, *way)
+    assert run.count("kernel", "counted") == 1500 and restarts(run) >= 5
+
+
+@both_ways
+def test_a_process_with_two_contexts_keeps_a_fresh_cupti(pauses, way):
+    run = bursts(pauses, "two-contexts", 4, *way)
+    assert run.count("kernel", "counted") == 400 and "was restarted" in run.warnings
+
+
+def test_a_bare_pause_may_end_during_a_graph_capture(pauses):
+    assert bursts(pauses, "short-capture", 1, "--bare-pauses").count("kernel", "counted") == 100
+
+
 @pytest.mark.parametrize("case", ["persistent", "capture"])
 @pytest.mark.parametrize("variant", [0, 1])
 def test_cupti_waits_for_what_detaching_would_harm(pauses, case, variant):
@@ -54,14 +81,16 @@ def test_cupti_waits_for_what_detaching_would_harm(pauses, case, variant):
     assert (run.count("kernel", "counted"), run.count("mark"), restarts(run)) == (100, 0, 1)
 
 
-def test_a_program_whose_kernels_wait_for_its_calls_is_not_restarted(pauses):
-    run = bursts(pauses, "handshakes", 0)
-    assert (run.names("kernel"), restarts(run)) == ({"counted()": 100}, 0)
+def test_cupti_is_restarted_between_kernels_that_wait_for_calls(pauses):
+    run = bursts(pauses, "handshakes", 10)
+    assert run.names("kernel") == {"counted()": 1000} and restarts(run) >= 3
 
 
-def test_cupti_leaves_a_gpu_that_is_never_idle(pauses):
-    run = bursts(pauses, "full-queue", 0)
+@both_ways
+def test_cupti_leaves_a_gpu_that_is_never_idle(pauses, way):
+    run = bursts(pauses, "full-queue", 0, *way)
     assert (run.names("kernel"), restarts(run)) == ({"counted()": 100}, 1)
+    assert ["full" in lane.label for lane in run.lanes("stream")] == [True]
 
 
 @pytest.mark.parametrize("ms", range(700, 1000, 50))
@@ -69,8 +98,9 @@ def test_the_program_may_end_just_as_cupti_leaves(pauses, ms):
     assert bursts(pauses, "exit-after-ms", ms).count("kernel", "counted") == EACH_BURST
 
 
-def test_signals_pause_threads_in_the_middle_of_calls(pauses):
-    with running("--", pauses, "long-gaps", "4") as process:
+@both_ways
+def test_signals_pause_threads_in_the_middle_of_calls(pauses, way):
+    with running(*way, "--", pauses, "long-gaps", "4") as process:
         time.sleep(2)
         for paused_s in (0.05, 2, 0.05):
             process.send_signal(signal.SIGUSR1)
@@ -99,14 +129,16 @@ def test_the_program_runs_on_after_the_duration(pauses, duration):
         pytest.param("triton_kernel", marks=needs("triton")),
     ],
 )
-def test_each_framework_is_recorded_from_the_middle(name):
-    assert framework(name, options=["--capture-range", "counted"]).count("kernel") == 100
+@both_ways
+def test_each_framework_is_recorded_from_the_middle(name, way):
+    assert framework(name, options=["--capture-range", "counted", *way]).count("kernel") == 100
 
 
 @needs("torch")
-def test_training_gives_the_same_steps_each_time_that_cupti_comes_back():
+@both_ways
+def test_training_gives_the_same_steps_each_time_that_cupti_comes_back(way):
     launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
-    run = framework("torch_bursts", *launcher, options=["--capture-range", "counted"])
+    run = framework("torch_bursts", *launcher, options=["--capture-range", "counted", *way])
     calls = {call["id"]: call["start_ns"] for call in run.events("api")}
     steps = [
         sorted(

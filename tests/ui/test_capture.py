@@ -85,6 +85,16 @@ def test_the_timeline_grows_while_the_program_runs_and_pauses_and_stops(new_user
     assert names(user) & {"first", "second", "third", "never"} == {"first", "third"}
 
 
+def test_full_speed_while_paused_is_offered_only_with_gpu_timings(new_user, tmp_path):
+    user = new_user()
+    dialog = fill(user, "true")
+    assert not dialog.bare_pauses.isEnabled()
+    user.push(dialog.gpu)
+    assert "--bare-pauses" not in dialog.capture().record_arguments(tmp_path)
+    user.push(dialog.bare_pauses)
+    assert "--bare-pauses" in dialog.capture().record_arguments(tmp_path)
+
+
 def test_a_missing_program_is_named(new_user):
     user = new_user()
     dialog = fill(user, "no-such-program")

@@ -1,5 +1,5 @@
 // A target for the stand-in. Usage: target tick | target storm THREADS STEPS | target bursts THREADS | target nvtx
-#include <nvtx3/nvToolsExt.h>
+#include <nvtx3/nvToolsExtCuda.h>
 #include <nvtx3/nvToolsExtPayload.h>
 #include <unistd.h>
 
@@ -9,8 +9,6 @@
 #include <vector>
 
 #include "standin.h"
-
-extern "C" int cuInit(unsigned);
 
 namespace {
 
@@ -42,6 +40,7 @@ void storm(int thread, int steps) {
 void bursts(int count) {
   std::atomic<int> burst{0}, finished{0};
   std::vector<std::thread> threads;
+  nvtxNameCuStreamA(reinterpret_cast<CUstream>(10), "first");
   for (int thread = 0; thread < count; thread++) {
     threads.emplace_back([&, thread] {
       for (int done = 0; burst >= 0; usleep(200)) {

@@ -1,8 +1,10 @@
 // Usage: pauses CASE NUMBER. Each case has NVTX ranges `burst`, for --capture-range, and fails if its own result is wrong.
-#include <nvtx3/nvToolsExt.h>
+#include <dlfcn.h>
+#include <nvtx3/nvToolsExtCudaRt.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -22,6 +24,7 @@ __global__ void slow() { for (long long began = clock64(); clock64() - began < 4
 std::atomic<unsigned> expected;
 
 void sleep_ms(int ms) { usleep(1000 * ms); }
+auto now() { return std::chrono::steady_clock::now(); }
 
 cudaStream_t new_stream() {
   cudaStream_t stream;
@@ -109,29 +112,65 @@ void beside_a_persistent_kernel(bool traced) {
 }
 
 // Again and again, a kernel waits for the host's next call.
-void with_handshakes() {
+void with_handshakes(int bursts) {
   cudaStream_t own = new_stream(), stream = new_stream();
   unsigned* values;
   CHECK(cudaMallocHost(&values, 2 * sizeof *values));
   values[0] = 0, values[1] = 1;
-  burst([&] { launch(counted, stream, 100); });
-  for (int ms = 0; ms < 2 * kLongPauseMs; ms++, sleep_ms(1)) {
-    CHECK(cudaMemcpyToSymbolAsync(released, values, sizeof *values, 0, cudaMemcpyDefault, stream));
-    CHECK(cudaStreamSynchronize(stream));
-    persistent<<<1, 1, 0, own>>>();
-    CHECK(cudaMemcpyToSymbolAsync(released, values + 1, sizeof *values, 0, cudaMemcpyDefault, stream));
-    CHECK(cudaStreamSynchronize(own));
+  for (int i = 0; i < bursts; i++) {
+    burst([&] { launch(counted, stream, 100); });
+    for (auto until = now() + std::chrono::seconds(1); now() < until; sleep_ms(1)) {
+      CHECK(cudaMemcpyToSymbolAsync(released, values, sizeof *values, 0, cudaMemcpyDefault, stream));
+      CHECK(cudaStreamSynchronize(stream));
+      persistent<<<1, 1, 0, own>>>();
+      CHECK(cudaMemcpyToSymbolAsync(released, values + 1, sizeof *values, 0, cudaMemcpyDefault, stream));
+      CHECK(cudaStreamSynchronize(own));
+    }
   }
 }
 
-void during_a_capture(bool begins_early) {
+// Runs `step` in each of some threads, again and again, beside bursts that are a second apart.
+template <typename Step>
+void beside_threads(int count, int bursts, Step step) {
+  cudaStream_t stream = new_stream();
+  std::atomic<bool> over{false};
+  std::vector<std::thread> threads;
+  for (unsigned i = 0; i < count; i++) threads.emplace_back([&, seed = i]() mutable { while (!over) step(rand_r(&seed)); });
+  keep_launching(stream, 500);
+  for (int i = 0; i < bursts; i++) burst([&] { launch(counted, stream, 100); }), keep_launching(stream, 1000);
+  over = true;
+  for (std::thread& thread : threads) thread.join();
+}
+
+// Too rare to be caught by a hold, so it begins while CUPTI is leaving or coming back.
+void rare_call(int chance) {
+  thread_local cudaStream_t stream = new_stream();
+  sleep_ms(chance / 4 % 200);
+  void* memory;
+  if (chance % 4 == 0) launch(filler, stream);
+  if (chance % 4 == 1) CHECK(cudaStreamSynchronize(stream));
+  if (chance % 4 == 2) CHECK(cudaStreamDestroy(new_stream()));
+  if (chance % 4 == 3) CHECK(cudaMalloc(&memory, 256) || cudaFree(memory));
+}
+
+void call_in_own_context(int) {
+  thread_local void* context;
+  auto create = reinterpret_cast<int (*)(void**, unsigned, int)>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxCreate_v2"));
+  if (!context) CHECK(create(&context, 0, 0));
+  // This context has a `total` of its own.
+  filler<<<1, 1>>>();
+  CHECK(cudaDeviceSynchronize());
+  sleep_ms(1);
+}
+
+void during_a_capture(bool begins_early, int lasts_ms) {
   cudaStream_t stream = new_stream(), other = new_stream();
   launch(counted, other);
   if (begins_early) CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
   burst([&] { launch(counted, other, 100); });
   if (!begins_early) CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
   launch(filler, stream);
-  keep_launching(other, kLongPauseMs);
+  keep_launching(other, lasts_ms);
   CHECK(cudaGraphLaunch(end_capture(stream), stream));
   keep_launching(other, kLongPauseMs);
 }
@@ -139,6 +178,7 @@ void during_a_capture(bool begins_early) {
 // The GPU is never idle by itself: about 200 ms of work is always queued.
 void with_a_full_queue() {
   cudaStream_t stream = new_stream();
+  nvtxNameCudaStreamA(stream, "full");
   burst([&] { launch(counted, stream, 100); });
   for (int i = 0; i < 30'000; i++) slow<<<1, 1, 0, stream>>>();
 }
@@ -151,8 +191,11 @@ int main(int, char** argv) {
   if (name == "short-gaps") busy_threads(number, 3);
   if (name == "exit-after-ms") busy_threads(1, number);
   if (name == "persistent") beside_a_persistent_kernel(number);
-  if (name == "handshakes") with_handshakes();
-  if (name == "capture") during_a_capture(number);
+  if (name == "handshakes") with_handshakes(number);
+  if (name == "rare-calls") beside_threads(16, number, rare_call);
+  if (name == "two-contexts") beside_threads(1, number, call_in_own_context);
+  if (name == "capture") during_a_capture(number, kLongPauseMs);
+  if (name == "short-capture") during_a_capture(number, 0);
   if (name == "full-queue") with_a_full_queue();
   unsigned found;
   CHECK(cudaDeviceSynchronize());

@@ -50,6 +50,12 @@ class CaptureDialog(QDialog):
         self.host = QLineEdit(placeholderText="This machine; or user@server, where Lanescope is installed")
         self.gpu = QCheckBox("GPU timings")
         self.gpu.setToolTip("Without them, only processes, threads and NVTX ranges are recorded")
+        self.bare_pauses = QCheckBox("Full speed while paused", enabled=False)
+        self.bare_pauses.setToolTip(
+            "Keeps CUPTI out of the program while it is not recorded.\n"
+            "Resuming deadlocks a kernel that is waiting for a later CUDA call, as a persistent one may."
+        )
+        self.gpu.toggled.connect(self.bare_pauses.setEnabled)
         self.output = QPlainTextEdit(readOnly=True, placeholderText="The program's output appears here.")
         self.output.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
         self.output.setMaximumBlockCount(_KEPT_LINES)
@@ -77,9 +83,8 @@ class CaptureDialog(QDialog):
     def capture(self) -> Capture:
         texts = (self.program, self.arguments, self.folder)
         program, arguments, folder = (field.text() for field in texts)
-        return Capture(
-            program, arguments, folder, self.environment.toPlainText(), self.host.text(), self.gpu.isChecked()
-        )
+        choices = self.gpu.isChecked(), self.bare_pauses.isChecked()
+        return Capture(program, arguments, folder, self.environment.toPlainText(), self.host.text(), *choices)
 
     def _make_form(self) -> QWidget:
         fields = QWidget()
@@ -90,7 +95,7 @@ class CaptureDialog(QDialog):
         form.addRow("Working directory", row_of(self.folder, button("Browse…", self._browse_folder)))
         form.addRow("Environment", self.environment)
         form.addRow("Host (ssh)", self.host)
-        form.addRow("", self.gpu)
+        form.addRow("", row_of(self.gpu, self.bare_pauses, stretch=self.bare_pauses))
         return fields
 
     def _recall(self) -> None:
@@ -99,6 +104,7 @@ class CaptureDialog(QDialog):
             getattr(self, key).setText(saved[key])
         self.environment.setPlainText(saved["environment"])
         self.gpu.setChecked(saved["gpu"])
+        self.bare_pauses.setChecked(saved["bare_pauses"])
 
     def _browse_program(self) -> None:
         self.program.setText(QFileDialog.getOpenFileName(self, "Program")[0] or self.program.text())
