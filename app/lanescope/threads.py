@@ -3,9 +3,12 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from threading import Event
 from typing import TypeVar
+
+from lanescope.errors import Cancelled
 
 MAX_WORKERS = 8
 ARRAY_THREADS = 4
@@ -21,6 +24,14 @@ def core_count(most: int = MAX_WORKERS) -> int:
     return min(cores or 1, most)
 
 
+def result_of(future: Future[Result], poll: Callable[[], None]) -> Result:
+    """Calls `poll` while it waits."""
+    while True:
+        poll()
+        if wait([future], _POLL_SECONDS).done:
+            return future.result()
+
+
 def in_order(
     pool: ThreadPoolExecutor,
     function: Callable[[Item], Result],
@@ -30,20 +41,28 @@ def in_order(
 ) -> Iterator[Result]:
     """`pool.map`, but only `ahead` items are taken early, and `poll` is called while it waits."""
     pending: deque[Future[Result]] = deque()
-
-    def oldest() -> Result:
-        while True:
-            poll()
-            with suppress(TimeoutError):
-                pending[0].exception(_POLL_SECONDS)
-                return pending.popleft().result()
-
     for item in items:
         pending.append(pool.submit(function, item))
         if len(pending) > ahead:
-            yield oldest()
+            yield result_of(pending.popleft(), poll)
     while pending:
-        yield oldest()
+        yield result_of(pending.popleft(), poll)
+
+
+@contextmanager
+def meanwhile(function: Callable[[Callable[[], None]], Result]) -> Iterator[Future[Result]]:
+    """Runs `function(poll)` beside the block. Once the block is left, `poll` raises `Cancelled`."""
+    left = Event()
+
+    def poll() -> None:
+        if left.is_set():
+            raise Cancelled
+
+    with ThreadPoolExecutor(1) as pool:
+        try:
+            yield pool.submit(function, poll)
+        finally:
+            left.set()
 
 
 def side_by_side(

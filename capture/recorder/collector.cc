@@ -1,5 +1,8 @@
 #include "collector.h"
 
+#include <cstdlib>
+#include <utility>
+
 #include "callbacks.h"
 #include "calls.h"
 #include "control.h"
@@ -108,6 +111,8 @@ class Collector {
 
   bool come_back(int64_t wanted_ns) {
     if (!tracing::attach(out_)) return false;
+    // Exit handlers run last to first, and CUPTI may have added its own only now.
+    if (wanted_ns && !std::exchange(has_returned_, true)) std::atexit([] { finish(Ending::Exit); });
     flusher_.activity.restarted(left_ns_, wanted_ns);
     return true;
   }
@@ -140,7 +145,7 @@ class Collector {
   Spool& out_;
   Flusher flusher_;
   Leaver leaver_;
-  bool tracing_ = false, recording_ = false, ended_ = false;
+  bool tracing_ = false, recording_ = false, ended_ = false, has_returned_ = false;
   int64_t flushed_ns_ = 0, closed_ns_ = 0, left_ns_ = 0;
 };
 

@@ -54,7 +54,7 @@ int64_t Flusher::flush() {
 void Flusher::force() {
   collect(0);
   collect(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-  forced_ = true;
+  forced_ |= !cupti_is_away();
   outlook_ = {};
 }
 

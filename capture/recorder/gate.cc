@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include <cerrno>
+
 #include "cupti_library.h"
 #include "driver.h"
 #include "hold.h"
@@ -10,7 +12,11 @@
 namespace lanescope {
 namespace {
 
-std::atomic<uint32_t> gate_closed, gate_number;
+// Longer than the GPUs are given to run dry.
+constexpr int64_t kLongestUnbarred = 250 * os::kMillisecond;
+
+enum : uint32_t { kOpen, kClosed, kBarred };
+std::atomic<uint32_t> gate_state, gate_number;
 std::atomic<uintptr_t> cupti_begin, cupti_end;
 
 struct Locker {
@@ -27,7 +33,18 @@ Locker& current_locker() {
 
 // A thread must not be left inside a CUPTI that is about to free its memory.
 bool must_wait(const Locker& me) {
-  return gate_closed && !me.locks && !me.passes && !os::is_called_from({cupti_begin, cupti_end});
+  return gate_state != kOpen && !me.locks && !me.passes && !os::is_called_from({cupti_begin, cupti_end});
+}
+
+// The thread may have a lock from before the gate, which the gate's maker now waits for. So it can open the gate.
+bool wait_at_gate() {
+  os::SignalsBlocked blocked;
+  int error = errno;
+  for (int64_t until = os::steady_ns() + kLongestUnbarred; gate_state == kClosed && os::steady_ns() < until;)
+    os::wait(gate_state, kClosed, kLongestUnbarred);
+  if (uint32_t closed = kClosed; gate_state.compare_exchange_strong(closed, kOpen)) os::wake(gate_state);
+  errno = error;
+  return hold::wait_while(gate_state);
 }
 
 // The gate is looked at afterwards, since it may close while the thread waits for the lock.
@@ -37,8 +54,7 @@ int take_lock(Lock* lock) {
   int error;
   while (!(error = take(lock)) && must_wait(me)) {
     give(lock);
-    os::SignalsBlocked blocked;
-    me.passes = !hold::wait_while(gate_closed);
+    me.passes = !wait_at_gate();
   }
   me.locks += !error;
   me.seen = true;
@@ -70,7 +86,7 @@ void redirect_locks(bool here) {
 Gate::Gate() {
   os::Extent code = os::library_around(reinterpret_cast<void*>(cupti.Finalize));
   cupti_begin = code.begin, cupti_end = code.end;
-  if (!gate_number++) pthread_atfork(nullptr, nullptr, [] { gate_closed = 0; });
+  if (!gate_number++) pthread_atfork(nullptr, nullptr, [] { gate_state = kOpen; });
   current_locker().passes = true;
   redirect_locks(true);
 }
@@ -82,11 +98,16 @@ Gate::~Gate() {
 
 bool Gate::works() const { return locker.seen; }
 
-void Gate::close() { gate_closed = 1; }
+void Gate::close() { gate_state = kClosed; }
+
+bool Gate::bar() {
+  uint32_t closed = kClosed;
+  return gate_state.compare_exchange_strong(closed, kBarred);
+}
 
 void Gate::open() {
-  gate_closed = 0;
-  os::wake(gate_closed);
+  gate_state = kOpen;
+  os::wake(gate_state);
 }
 
 }  // namespace lanescope

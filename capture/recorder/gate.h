@@ -16,7 +16,9 @@ class Gate {
 
   // Ask after a call to the driver. False if that took its locks in some other way.
   bool works() const;
+  // A thread that has waited 250 ms opens it again, unless it has been barred. Barring fails after that.
   void close();
+  bool bar();
   void open();
 };
 

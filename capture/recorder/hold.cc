@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <string_view>
 
+#include "control.h"
 #include "os.h"
 
 namespace lanescope::hold {
@@ -13,7 +14,7 @@ namespace {
 constexpr int64_t kLongest = 5 * os::kSecond, kLongestWhileDetaching = 30 * os::kSecond;
 constexpr int64_t kQuietAfterGraphNode = 400 * os::kMillisecond;
 
-enum class Effect : uint8_t { None, Watched, BeginsCapture, EndsCapture, ChangesContext };
+enum class Effect : uint8_t { None, MakesNodes, Watched, BeginsCapture, EndsCapture, ChangesContext };
 std::atomic<Effect> effects[kCallIds];
 std::atomic<uint32_t> holding, waiting, delicate, attachment, threads;
 std::atomic<int64_t> graph_node_ns, began_ns;
@@ -28,13 +29,14 @@ constexpr uint64_t kBegun = 1 << 16;
 struct Thread {
   Tally* tally;
   uint32_t attachment, depth;
+  bool makes_nodes;
 };
 thread_local Thread this_thread;
 
 Thread& current_thread() {
   Thread& thread = this_thread;
   if (uint32_t now = attachment.load(std::memory_order_relaxed); thread.attachment != now)
-    thread = {&tallies[threads++ % std::size(tallies)], now, 0};
+    thread = {&tallies[threads++ % std::size(tallies)], now, 0, false};
   return thread;
 }
 
@@ -43,9 +45,9 @@ Effect effect_of(std::string_view name) {
   if (holds_any(name, {"cuStreamEndCapture"})) return Effect::EndsCapture;
   if (holds_any(name, {"CtxCreate", "CtxDestroy", "PrimaryCtxRetain", "PrimaryCtxRelease", "PrimaryCtxReset"}))
     return Effect::ChangesContext;
-  bool watched = holds_any(name, {"Load", "Unload", "LibraryGetModule", "StreamCreate", "StreamDestroy", "GraphClone",
-                                  "GraphDestroy", "GraphExecUpdate", "GraphExecDestroy", "WaitValue", "BatchMemOp",
-                                  "WaitExternal", "AddCallback"});
+  if (holds_any(name, {"GraphAdd", "GraphClone", "GraphInstantiate", "GraphExecUpdate"})) return Effect::MakesNodes;
+  bool watched = holds_any(name, {"Load", "Unload", "LibraryGetModule", "StreamCreate", "StreamDestroy", "GraphDestroy",
+                                  "GraphExecDestroy", "WaitValue", "BatchMemOp", "WaitExternal", "AddCallback"});
   return watched ? Effect::Watched : Effect::None;
 }
 
@@ -79,11 +81,11 @@ void finish_delicate() {
 bool wait_while(std::atomic<uint32_t>& flag) {
   int error = errno;
   int64_t since = os::steady_ns();
-  bool is_set;
-  while ((is_set = flag) && os::steady_ns() - since < (cupti_is_away() ? kLongestWhileDetaching : kLongest))
-    os::wait(flag, 1, os::kSecond);
+  uint32_t value;
+  while ((value = flag) && os::steady_ns() - since < (cupti_is_away() ? kLongestWhileDetaching : kLongest))
+    os::wait(flag, value, os::kSecond);
   errno = error;
-  return !is_set;
+  return !value;
 }
 
 void subscribe(CUpti_SubscriberHandle subscriber) {
@@ -100,6 +102,7 @@ void subscribe(CUpti_SubscriberHandle subscriber) {
 void enter(CUpti_CallbackDomain domain, uint32_t id) {
   if (Thread& thread = current_thread(); !thread.depth++) thread.tally->count += kBegun + 1;
   Effect effect = effect_of(domain, id);
+  if (effect == Effect::MakesNodes) current_thread().makes_nodes = true;
   if (effect != Effect::BeginsCapture && effect != Effect::ChangesContext) return;
   // Counted first: either `begin` sees the count, or this thread sees the hold. CUPTI stays while it waits here.
   delicate++;
@@ -114,6 +117,7 @@ void leave(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& c
   }
   Thread& thread = current_thread();
   if (!thread.depth || --thread.depth) return;
+  thread.makes_nodes = false;
   bool held = holding;
   // After a call that makes or destroys a context, this one may be gone.
   if (held && effect_of(domain, id) == Effect::None)
@@ -124,7 +128,10 @@ void leave(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& c
 }
 
 // This shows a capture that began while CUPTI was away.
-void note_graph_node() { graph_node_ns = os::steady_ns(); }
+void note_graph_node() {
+  graph_node_ns = os::steady_ns();
+  if (uint32_t none = 0; control().bare_pauses && !current_thread().makes_nodes) delicate.compare_exchange_strong(none, 1);
+}
 
 bool begin() {
   if (delicate || os::steady_ns() - graph_node_ns < kQuietAfterGraphNode) return false;

@@ -75,7 +75,7 @@ uint64_t Leaver::contexts_at_rest(Gate& gate) {
     uint64_t contexts = flusher_.activity.contexts_seen - before;
     gate.close();
     if (count_idle_contexts(hold::contexts(), kPatience) < contexts) break;
-    if (hold::finished_calls() == calls) return hold::unbroken() && still_wanted_() ? contexts : 0;
+    if (hold::finished_calls() == calls) return hold::unbroken() && still_wanted_() && gate.bar() ? contexts : 0;
     gate.open();
   }
   return 0;

@@ -28,7 +28,7 @@ class Leaver {
   bool catches_a_call();
   // How many calls there have been, unless they or their work did not finish.
   std::optional<uint64_t> await_calls_and_work();
-  // How many contexts there are, with the gate closed; or 0 if they did not all come to rest.
+  // How many contexts there are, with the gate barred; or 0 if they did not all come to rest.
   uint64_t contexts_at_rest(Gate& gate);
 
   Flusher& flusher_;

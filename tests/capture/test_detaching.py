@@ -103,6 +103,17 @@ def test_a_kernel_that_waits_for_its_host_is_not_launched_until_cupti_is_back(bu
     assert "restarted 1 time" in run.warnings
 
 
+def test_a_thread_with_a_lock_from_before_the_gate_gets_through_it(bursts):
+    run = bursts("""
+        import threading
+        allocate(1); burst("a"); time.sleep(0.3)
+        threading.Thread(target=gpu.driver.standin_stay_in_driver, args=[600]).start()
+        gpu.await_restart(); burst("b")
+    """)
+    assert run.names("kernel") == {"a": 1, "b": 1}
+    assert "restarted 1 time" in run.warnings
+
+
 def test_work_that_outlasts_its_range_keeps_its_time(bursts):
     run = bursts("""
         with nvtx.annotate("burst"):
@@ -189,6 +200,33 @@ def test_cupti_is_there_only_for_what_is_recorded_between_bare_pauses(bursts):
     )
     assert [lane.label for lane in run.lanes("gpu")] == ["GPU 0: Stand-in GPU"]
     assert "CUPTI came back from 3 bare pauses" in run.warnings
+
+
+def test_a_graph_capture_that_began_in_a_bare_pause_keeps_cupti_until_it_ends(bursts):
+    run = bursts(
+        f"""
+        gpu.cupti.standin_capture(True); burst("a"); gpu.cupti.standin_make_node(True)
+        assert gpu.call_while(gpu.tracing, {SEVERAL_TRIES_S})
+        gpu.cupti.standin_capture(False); gpu.cupti.standin_make_node(False)
+        assert not gpu.call_while(gpu.tracing, 60)
+        """,
+        "--bare-pauses",
+    )
+    assert run.names("kernel") == {"a": 1}
+
+
+def test_a_failed_exec_in_a_bare_pause_does_not_spoil_the_next(bursts):
+    run = bursts(
+        """
+        try:
+            os.execv("/nowhere", ["nothing"])
+        except OSError:
+            burst("a")
+        assert not gpu.call_while(gpu.tracing, 60)
+        """,
+        "--bare-pauses",
+    )
+    assert run.names("kernel") == {"a": 1}
 
 
 @pytest.mark.parametrize("ending", ["sys.exit()", "os._exit(0)"])

@@ -71,7 +71,14 @@ def test_a_process_with_two_contexts_keeps_a_fresh_cupti(pauses, way):
 
 
 def test_a_bare_pause_may_end_during_a_graph_capture(pauses):
-    assert bursts(pauses, "short-capture", 1, "--bare-pauses").count("kernel", "counted") == 100
+    run = bursts(pauses, "capture", 1, "--bare-pauses")
+    assert (run.count("kernel", "counted"), restarts(run)) == (100, 2)
+
+
+def test_streams_may_be_named_during_a_graph_capture_in_a_bare_pause(pauses):
+    run = bursts(pauses, "naming", 0, "--bare-pauses")
+    assert run.count("kernel", "counted") == 100
+    assert ["other" in lane.label for lane in run.lanes("stream")] == [True]
 
 
 @pytest.mark.parametrize("case", ["persistent", "capture"])
@@ -90,7 +97,6 @@ def test_cupti_is_restarted_between_kernels_that_wait_for_calls(pauses):
 def test_cupti_leaves_a_gpu_that_is_never_idle(pauses, way):
     run = bursts(pauses, "full-queue", 0, *way)
     assert (run.names("kernel"), restarts(run)) == ({"counted()": 100}, 1)
-    assert ["full" in lane.label for lane in run.lanes("stream")] == [True]
 
 
 @pytest.mark.parametrize("ms", range(700, 1000, 50))

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -23,6 +22,7 @@ from lanescope.model.strings import Strings
 from lanescope.model.tables import DetailTable, NameTable
 from lanescope.model.trace import FLOW, NONE, ROW, WAIT, Counters, Details, Row, Trace
 from lanescope.progress import Progress, silent
+from lanescope.threads import meanwhile, result_of
 from lanescope.units import count_text
 
 MAX_EVENTS = 1_000_000_000
@@ -120,8 +120,7 @@ class TraceBuilder:
         recorded = list(writer.rows)
 
         progress("Linking", 0.0)
-        with ThreadPoolExecutor(1) as pool:
-            covering = pool.submit(build_covers, lanes, names, writer.events, recorded)
+        with meanwhile(partial(build_covers, lanes, names, writer.events, recorded)) as covering:
             keys = writer.columns.pop("key")
             calls = Calls(recorded, keys)
             linked = link_events(recorded, keys, writer.columns["link"], calls)
@@ -136,7 +135,7 @@ class TraceBuilder:
             progress("Indexing", 0.5)
             events, bounds = writer.events, np.array([0, *(row.hi for row in writer.rows)], np.int64)
             spans = index_spans(bounds, events.start, events.end)
-            cover_table, covers = covering.result()
+            cover_table, covers = result_of(covering, partial(progress, "Indexing", 0.75))
         _finish_lanes(lanes, recorded, origin)
         return Trace(
             lanes=lanes,

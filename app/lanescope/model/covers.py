@@ -1,6 +1,7 @@
 """Unions of GPU work, made once so that summary rows and flattened streams draw at any zoom."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 
@@ -27,7 +28,9 @@ def roles_of(kind: np.ndarray, communicates: np.ndarray) -> np.ndarray:
     return roles
 
 
-def build_covers(lanes: Lanes, names: Strings, events: Events, rows: list[Row]) -> tuple[np.ndarray, Spans]:
+def build_covers(
+    lanes: Lanes, names: Strings, events: Events, rows: list[Row], poll: Callable[[], None] = lambda: None
+) -> tuple[np.ndarray, Spans]:
     work: dict[int, list[Row]] = {}
     for row in rows:
         if row.track == Track.WORK:
@@ -35,6 +38,7 @@ def build_covers(lanes: Lanes, names: Strings, events: Events, rows: list[Row]) 
     covers: dict[tuple[int, CoverRole], Intervals] = {}
     for lane, (top, *deeper) in work.items():
         if deeper:
+            poll()
             rest = slice(deeper[0].lo, deeper[-1].hi)
             covers[lane, CoverRole.SPILL] = intervals.subtract(
                 intervals.union([events.start[rest]], [events.end[rest]]),
@@ -50,6 +54,7 @@ def build_covers(lanes: Lanes, names: Strings, events: Events, rows: list[Row]) 
         ]
         roles = [roles_of(events.kind[block], communicates[events.name[block]]) for block in blocks]
         for role in (CoverRole.COMPUTE, CoverRole.COPY, CoverRole.COMMUNICATION):
+            poll()
             masks = [block_roles == role for block_roles in roles]
             covers[gpu.id, role] = intervals.union(
                 [_gather(events.start, blocks, masks)], [_gather(events.end, blocks, masks)]

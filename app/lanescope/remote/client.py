@@ -73,6 +73,8 @@ def record(
                         return int(data)
                     case Message.FAILED:
                         raise LanescopeError(f"{host}: {os.fsdecode(data)}")
+            if options.bare_pauses and not kept:
+                kept = "; --bare-pauses needs an up-to-date Lanescope there"
             raise LanescopeError(f"{host}: the connection was lost{kept}")
 
 

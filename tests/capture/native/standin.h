@@ -15,6 +15,8 @@ extern StandinDriver standin_driver;
 extern "C" {
 // Takes the driver's lock, as a real launch does. The other functions lie in CUPTI, where no thread is stopped.
 void standin_enter_driver();
+// Keeps that lock for so long, and takes another inside it.
+void standin_stay_in_driver(int ms);
 // A negative duration is a kernel that runs until `standin_finish`.
 void standin_launch(const char* name, uint32_t stream, int64_t duration_ns);
 void standin_finish();
@@ -30,6 +32,7 @@ void standin_synchronize_event(uintptr_t event);
 void standin_get_device();
 void standin_profiler(bool start);
 void standin_capture(bool begin);
+void standin_make_node(bool by_capture);
 void standin_add_context();
 // Whether allocations are followed, and whether launches are slowed by tracing.
 bool standin_attached();

@@ -245,6 +245,14 @@ void standin_capture(bool begin) {
   if (begin) standin_driver.capturing = true;
 }
 
+void standin_make_node(bool by_capture) {
+  CUpti_CallbackData data{};
+  if (!by_capture) call_back(CUPTI_CB_DOMAIN_DRIVER_API, DRIVER(cuGraphClone), data);
+  call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, data);
+  data.callbackSite = CUPTI_API_EXIT;
+  if (!by_capture) call_back(CUPTI_CB_DOMAIN_DRIVER_API, DRIVER(cuGraphClone), data);
+}
+
 void standin_add_context() {
   LOCK;
   state.contexts++;
@@ -323,7 +331,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
 #define NAME(call) if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id == DRIVER(call)) return *name = #call, CUPTI_SUCCESS;
   NAME(cuLaunchKernel) NAME(cuEventRecord) NAME(cuStreamWaitEvent) NAME(cuStreamSynchronize) NAME(cuCtxSynchronize)
   NAME(cuEventSynchronize) NAME(cuProfilerStart) NAME(cuProfilerStop) NAME(cuDriverGetVersion)
-  NAME(cuStreamBeginCapture_v2) NAME(cuStreamEndCapture)
+  NAME(cuStreamBeginCapture_v2) NAME(cuStreamEndCapture) NAME(cuGraphClone)
   return CUPTI_ERROR_INVALID_PARAMETER;
 }
 

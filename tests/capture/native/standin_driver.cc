@@ -1,6 +1,7 @@
 // Stands in for libcuda.so.1: it loads the injection library as the real driver does, and has one context.
 #include <cuda.h>
 #include <dlfcn.h>
+#include <unistd.h>
 
 #include <cstdio>
 #include <cstdlib>
@@ -15,8 +16,14 @@ void standin_fail(const char* harm) {
   std::abort();
 }
 
+static std::mutex context_lock, inner_lock;
+
+void standin_stay_in_driver(int ms) {
+  std::lock_guard<std::mutex> outer(context_lock);
+  for (; ms; ms--, usleep(1000)) std::lock_guard<std::mutex> inner(inner_lock);
+}
+
 void standin_enter_driver() {
-  static std::mutex context_lock;
   if (!std::getenv("STANDIN_NO_LOCKS")) std::lock_guard<std::mutex> lock(context_lock);
 }
 

@@ -163,22 +163,31 @@ void call_in_own_context(int) {
   sleep_ms(1);
 }
 
-void during_a_capture(bool begins_early, int lasts_ms) {
+void during_a_capture(bool begins_early) {
   cudaStream_t stream = new_stream(), other = new_stream();
   launch(counted, other);
   if (begins_early) CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeRelaxed));
   burst([&] { launch(counted, other, 100); });
   if (!begins_early) CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
   launch(filler, stream);
-  keep_launching(other, lasts_ms);
+  keep_launching(other, kLongPauseMs);
   CHECK(cudaGraphLaunch(end_capture(stream), stream));
   keep_launching(other, kLongPauseMs);
+  burst([] {});
+}
+
+void naming_during_a_capture() {
+  cudaStream_t stream = new_stream(), other = new_stream();
+  CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  nvtxNameCudaStreamA(stream, "capturing"), nvtxNameCudaStreamA(other, "other");
+  launch(filler, stream);
+  CHECK(cudaGraphLaunch(end_capture(stream), stream));
+  burst([&] { launch(counted, other, 100); });
 }
 
 // The GPU is never idle by itself: about 200 ms of work is always queued.
 void with_a_full_queue() {
   cudaStream_t stream = new_stream();
-  nvtxNameCudaStreamA(stream, "full");
   burst([&] { launch(counted, stream, 100); });
   for (int i = 0; i < 30'000; i++) slow<<<1, 1, 0, stream>>>();
 }
@@ -194,8 +203,8 @@ int main(int, char** argv) {
   if (name == "handshakes") with_handshakes(number);
   if (name == "rare-calls") beside_threads(16, number, rare_call);
   if (name == "two-contexts") beside_threads(1, number, call_in_own_context);
-  if (name == "capture") during_a_capture(number, kLongPauseMs);
-  if (name == "short-capture") during_a_capture(number, 0);
+  if (name == "capture") during_a_capture(number);
+  if (name == "naming") naming_during_a_capture();
   if (name == "full-queue") with_a_full_queue();
   unsigned found;
   CHECK(cudaDeviceSynchronize());

@@ -74,7 +74,8 @@ def command(
         typer.Option(
             "--bare-pauses",
             help="Keep CUPTI out of the program while it is not recorded, so that it runs at full speed. "
-            "Resuming deadlocks a kernel that is waiting for a later CUDA call, as a persistent one may.",
+            "Resuming deadlocks a kernel that is waiting for a later CUDA call of its process: a persistent "
+            "one, or a collective between the GPUs of one process.",
         ),
     ] = False,
     ssh: Annotated[
