@@ -215,6 +215,23 @@ def test_a_graph_capture_that_began_in_a_bare_pause_keeps_cupti_until_it_ends(bu
     assert run.names("kernel") == {"a": 1}
 
 
+def test_a_bare_pause_counts_once_however_many_processes_it_has(bursts, script):
+    other = script(
+        "gpu.start(); print(flush=True); gpu.call_while(gpu.away, 60); time.sleep(0.2)", "other.py"
+    )
+    run = bursts(
+        f"""
+        import subprocess
+        with subprocess.Popen({other}, stdout=subprocess.PIPE) as other:
+            other.stdout.readline()
+            with nvtx.annotate("burst"):
+                gpu.launch("a"); other.wait()
+        """,
+        "--bare-pauses",
+    )
+    assert "came back from 1 bare pause " in run.warnings
+
+
 def test_a_failed_exec_in_a_bare_pause_does_not_spoil_the_next(bursts):
     run = bursts(
         """

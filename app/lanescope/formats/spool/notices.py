@@ -111,11 +111,12 @@ class _Notices:
             )
 
     def of_bare_pauses(self) -> Iterator[str]:
-        returns = rows.joined(image.restarts(bare=True) for image in self._images)
-        if len(returns):
+        each = [image.restarts(bare=True) for image in self._images]
+        # The processes of a recording share its pauses.
+        if count := max(map(len, each), default=0):
             yield (
-                f"CUPTI came back from {count_text(len(returns), 'bare pause')} in up to "
-                f"{short_time(int(rows.wide(returns, 0).max()))}. It let the GPU run dry first, and missed "
+                f"CUPTI came back from {count_text(count, 'bare pause')} in up to "
+                f"{short_time(int(rows.wide(rows.joined(each), 0).max()))}. It let the GPU run dry first, and missed "
                 "what was launched meanwhile."
             )
 
