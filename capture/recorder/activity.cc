@@ -96,13 +96,11 @@ void Activity::settle(int64_t ticket) {
   if (!closed) out_.gpu.append(make_row(Type::Settled, ticket));
 }
 
-void Activity::restarted(int64_t left_ns, int64_t wanted_ns) {
+void Activity::came_back(int64_t left_ns, int64_t wanted_ns) {
   Row row = make_row(Type::Restart, left_ns, os::wall_ns());
-  if (wanted_ns) {
-    row.where = ++bare_pauses_;
-    row.set_wide(0, row.end - wanted_ns);
-    std::fill(std::begin(bytes_in_use_), std::end(bytes_in_use_), 0);
-  }
+  row.where = ++bare_pauses_;
+  row.set_wide(0, row.end - wanted_ns);
+  std::fill(std::begin(bytes_in_use_), std::end(bytes_in_use_), 0);
   out_.gpu.append(row);
   edges = {};
 }

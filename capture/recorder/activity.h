@@ -23,9 +23,8 @@ class Activity {
   int64_t list_unfinished(const CUpti_Activity& work);
   void settle(int64_t ticket);
 
-  // CUPTI was away from `left_ns` until now, and counts its calls from 1 again. After a bare pause, `wanted_ns` is
-  // when it was asked to return; otherwise 0.
-  void restarted(int64_t left_ns, int64_t wanted_ns);
+  // CUPTI was away from `left_ns` until now, and counts its calls from 1 again. It was asked back at `wanted_ns`.
+  void came_back(int64_t left_ns, int64_t wanted_ns);
 
   Edges edges;
   // Nothing is written once this is set.

@@ -74,7 +74,7 @@ class Collector {
     if (ended_) out_.end(Ending::None);
     ended_ = false;
     if (!follow(control().recording())) return give_up(), out_.end(Ending::Stopped), false;
-    if (tracing_ && !recording_ && !leave_in_time()) return out_.end(Ending::Stopped), false;
+    if (tracing_ && !recording_ && (left_ns_ = leaver_.try_to_leave())) tracing_ = false;
     int64_t now = os::steady_ns();
     if (now - flushed_ns_ < Flusher::kEvery) return flusher_.drain(), true;
     flushed_ns_ = now;
@@ -88,7 +88,7 @@ class Collector {
   bool follow(bool recording) {
     if (recording == recording_) return true;
     recording_ = recording;
-    if (!tracing_) return (!cupti_is_away() || come_back(os::wall_ns())) && (tracing_ = tracing::begin(out_));
+    if (!tracing_) return (!cupti_is_away() || come_back()) && (tracing_ = tracing::begin(out_));
     // Calls are followed first and left last, so that work at the edge of a pause has its call.
     if (recording) calls::follow(true);
     flusher_.activity.edges.add(callbacks::next_id(), os::wall_ns());
@@ -97,23 +97,12 @@ class Collector {
     return true;
   }
 
-  // False if CUPTI left and could not come back.
-  bool leave_in_time() {
-    bool well = true;
-    leaver_.try_to_leave([&](int64_t left_ns, uint64_t contexts) {
-      tracing_ = false;
-      left_ns_ = left_ns;
-      // The kernels of a collective wait for launches on the process's other GPUs.
-      if (!control().bare_pauses || contexts > 1) well = come_back(0);
-    });
-    return well;
-  }
-
-  bool come_back(int64_t wanted_ns) {
+  bool come_back() {
+    int64_t wanted_ns = os::wall_ns();
     if (!tracing::attach(out_)) return false;
     // Exit handlers run last to first, and CUPTI may have added its own only now.
-    if (wanted_ns && !std::exchange(has_returned_, true)) std::atexit([] { finish(Ending::Exit); });
-    flusher_.activity.restarted(left_ns_, wanted_ns);
+    if (!std::exchange(has_returned_, true)) std::atexit([] { finish(Ending::Exit); });
+    flusher_.activity.came_back(left_ns_, wanted_ns);
     return true;
   }
 
@@ -135,11 +124,11 @@ class Collector {
   // The recording is over and the program runs on. All that is left is to get out of its way.
   bool linger() {
     if (handing_over) tracing::end(), flusher_.force();
-    bool hopeless = !leaver_.is_possible() || os::steady_ns() - closed_ns_ > kLongestLinger;
+    bool hopeless = !control().bare_pauses || !leaver_.is_possible() || os::steady_ns() - closed_ns_ > kLongestLinger;
     if (handing_over || !tracing_ || hopeless) return give_up(), false;
     if (ending == Ending::Exit) return false;
     flusher_.keep_up();
-    return !nothing_to_record() || !leaver_.try_to_leave([](int64_t, uint64_t) {});
+    return !nothing_to_record() || !leaver_.try_to_leave();
   }
 
   Spool& out_;

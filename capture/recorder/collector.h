@@ -1,4 +1,4 @@
-// The thread that drives CUPTI: it follows pauses, flushes, and restarts CUPTI to make a long pause cheap.
+// The thread that drives CUPTI: it follows pauses, flushes, and takes CUPTI away for a bare pause.
 //
 // The target's threads only ever ask it for something, and wait for a bounded time. So they cannot deadlock
 // with it, and may ask from a signal handler. Every function does nothing in a process that is not tracing.

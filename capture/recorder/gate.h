@@ -1,4 +1,4 @@
-// Keeps the target's threads from giving the GPUs work while CUPTI, which cannot hold them then, leaves and returns.
+// Keeps the target's threads from giving the GPUs work while CUPTI, which cannot hold them then, leaves.
 //
 // No work is submitted without one of the driver's locks. So for this moment its calls to take a lock come here, and a
 // thread that has none yet waits. To the driver, that is no more than a thread which the system is slow to run.

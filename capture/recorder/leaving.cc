@@ -10,8 +10,6 @@ namespace {
 
 // A shorter pause is not worth the stalls.
 constexpr int64_t kLeaveAfter = 500 * os::kMillisecond;
-// A cudaProfilerStart is missed while CUPTI is away. In a long gap, that moment is unlikely to hit one.
-constexpr int64_t kLeaveBetweenProfilerCallsAfter = 5 * os::kSecond;
 constexpr int64_t kPatience = 100 * os::kMillisecond, kLongestDrain = 3 * os::kSecond;
 // Each thread that wakes up makes one more call before it is held, and the GPUs must be asked again.
 constexpr int kMostRounds = 8;
@@ -21,27 +19,29 @@ constexpr int64_t kPoll = 100'000, kNextCallWithin = 5 * os::kMillisecond;
 
 void Leaver::pause_began() {
   paused_ns_ = os::steady_ns();
-  bool listens = control().trigger == Trigger::CudaProfiler && !control().stopped;
-  next_try_ns_ = paused_ns_ + (listens ? kLeaveBetweenProfilerCallsAfter : kLeaveAfter);
+  next_try_ns_ = paused_ns_ + kLeaveAfter;
 }
 
-bool Leaver::try_to_leave(const std::function<void(int64_t, uint64_t)>& then) {
-  if (os::steady_ns() < next_try_ns_ || !is_possible() || flusher_.stalled() || !hold::begin()) return false;
+int64_t Leaver::try_to_leave() {
+  if (!control().bare_pauses || os::steady_ns() < next_try_ns_) return 0;
+  if (!is_possible() || flusher_.stalled() || !hold::begin()) return 0;
   if (!catches_a_call()) {
     next_try_ns_ = os::steady_ns() + Flusher::kEvery / 2;
-    return hold::end(), false;
+    return hold::end(), 0;
   }
   Gate gate;
   uint64_t contexts = contexts_at_rest(gate);
   if (contexts) gate_works_ = gate.works();
   // That held the program up, so tries become rarer.
   if (!contexts && still_wanted_()) next_try_ns_ = 2 * os::steady_ns() - paused_ns_;
+  // Coming back would deadlock a collective, whose kernels wait for launches on the process's other GPUs.
+  bool stays = contexts > 1 && !control().stopped;
+  if (stays) next_try_ns_ = INT64_MAX;
   int64_t left_ns = os::wall_ns();
-  bool left = contexts && gate_works_ && hold::holds_a_thread() && tracing::detach();
+  bool left = contexts && !stays && gate_works_ && hold::holds_a_thread() && tracing::detach();
   if (left) flusher_.detached();
   hold::end();
-  if (left) then(left_ns, contexts);
-  return left;
+  return left ? left_ns : 0;
 }
 
 // A program that makes no calls pays nothing, and might begin again just when we cannot hold it.

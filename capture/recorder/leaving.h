@@ -1,8 +1,8 @@
-// Detaches CUPTI from a program that is not being recorded, once that can be done safely.
+// Detaches CUPTI from a program that is not being recorded, under --bare-pauses.
 //
-// The target's threads are held as their calls end, and CUPTI goes only if the GPUs then run dry. To bring it back, the
-// threads must first go on, since they are held inside it. A gate keeps them from launching meanwhile: attaching would
-// block for good behind work that waits for a later call of theirs.
+// The target's threads are held as their calls end, and CUPTI goes only if the GPUs then run dry. A gate keeps the other
+// threads from launching meanwhile. One of them can still begin a call after the last check, and go on into memory that
+// CUPTI has freed. Nothing closes that gap, so CUPTI never leaves unless the user asks.
 #pragma once
 
 #include <functional>
@@ -20,9 +20,8 @@ class Leaver {
   // Detaching after a forced flush has been seen to hang the next launch of a graph.
   bool is_possible() const { return !flusher_.was_forced() && gate_works_ && !cupti_is_away() && cupti_can_detach(); }
   void pause_began();
-  // Call this often during a pause. Once CUPTI has left, `then` runs while attaching is still safe. It is told when
-  // that was, on the wall clock, and how many contexts there are.
-  bool try_to_leave(const std::function<void(int64_t left_ns, uint64_t contexts)>& then);
+  // Call this often during a pause. Returns when CUPTI left, on the wall clock, or 0.
+  int64_t try_to_leave();
 
  private:
   bool catches_a_call();

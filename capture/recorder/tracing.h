@@ -2,8 +2,8 @@
 //
 // Once it has traced a kernel, CUPTI slows every launch until it is detached. Both attaching and detaching wait until
 // the GPUs are idle, and block every launch meanwhile, which deadlocks a kernel that waits for its host. So CUPTI is
-// attached before there is any work, and stays so for as long as recording may begin again. Only the user, who knows
-// that the program has no such kernel, can let it stay away (--bare-pauses).
+// attached before there is any work, and stays so. Only the user, who knows whether the program has such a kernel, can
+// let it go (--bare-pauses).
 #pragma once
 
 #include "cupti_library.h"

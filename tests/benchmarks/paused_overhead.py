@@ -1,14 +1,11 @@
 """What a program pays while it is not being recorded. Needs a GPU, nvcc, PyTorch and LANESCOPE_CUPTI.
 
 Processes differ from each other by more than the 1% in question, and so does one process from one second to
-the next. So this takes the cost in two parts, each from the ratios of rounds that follow each other.
+the next. So each figure comes from the ratios of rounds that follow each other.
 
-1. Before recording begins, CUPTI is attached and traces nothing. One bare process attaches and detaches it
-   in turn.
-2. A long pause should lead back to that state. Recorded processes take turns with twins that have never
-   recorded, before a recording and after it.
-
-With --bare-pauses, CUPTI is not attached before recording begins, and the twins run without Lanescope.
+Recorded processes take turns with bare twins: before a recording, during it, and in a long pause after it.
+Without --bare-pauses, CUPTI is attached from the start, and its cost is also taken within one bare process,
+which attaches and detaches it in turn.
 """
 
 import argparse
@@ -68,7 +65,7 @@ def has_returned(runner, left_after_ns, left_before_ns):
     return any(left_after_ns < left_ns < left_before_ns for times in left for left_ns in times)
 
 
-def measure_pause(pairs, rounds, twins_are_bare):
+def measure_pause(pairs, rounds, cupti_leaves):
     def against_twins(count):
         table = [[one.run_round() / twin.run_round() for one, twin in pairs] for _ in range(count)]
         return list(map(estimate, zip(*table, strict=True)))
@@ -82,8 +79,7 @@ def measure_pause(pairs, rounds, twins_are_bare):
         time.sleep(0.6)
 
     before = against_twins(rounds)
-    if twins_are_bare:
-        tell("Before recording, against bare", before)
+    tell("Before recording, against bare", before)
     send(signal.SIGUSR2)
     tell("Recording, against before it", less_before(against_twins(2)))
     paused_ns = time.time_ns()
@@ -92,8 +88,9 @@ def measure_pause(pairs, rounds, twins_are_bare):
         keep_calling(runner)
     measured_ns, after = time.time_ns(), against_twins(rounds)
     tell("In a long pause, against before recording", less_before(after))
-    if twins_are_bare:
-        tell("In a long pause, against bare", after)
+    tell("In a long pause, against bare", after)
+    if not cupti_leaves:
+        return
     # The spool tells of a bare pause when it is over.
     send(signal.SIGUSR2)
     if late := sum(not has_returned(runner, paused_ns, measured_ns) for runner, _ in pairs):
@@ -109,10 +106,9 @@ def main():
     options = parser.parse_args()
     WORKLOADS.update(SHORT_ROUNDS)
     paused, rounds = [sys.executable, "-c", START_PAUSED, "record"], options.rounds // options.copies
-    if options.bare_pauses:
-        prefixes = {"recorded": [*paused, "--bare-pauses", "--"], "twin": []}
-    else:
-        prefixes = {"bare": [], "recorded": [*paused, "--"], "twin": [*paused, "--"]}
+    prefixes = {"recorded": [*paused, *["--bare-pauses"] * options.bare_pauses, "--"], "twin": []}
+    if not options.bare_pauses:
+        prefixes["bare"] = []
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         runners = start(stack, options.workload, prefixes, options.copies, folder)
         print(f"{options.workload}: the mean, its standard error, and each copy")
@@ -120,7 +116,7 @@ def main():
             ratios = [
                 [it.run_round(b"a") / it.run_round(b"d") for _ in range(rounds)] for it in runners["bare"]
             ]
-            tell("Before recording, against bare", map(estimate, ratios))
+            tell("CUPTI attached, against detached", map(estimate, ratios))
         pairs = list(zip(runners["recorded"], runners["twin"], strict=True))
         measure_pause(pairs, rounds, options.bare_pauses)
 

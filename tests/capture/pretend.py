@@ -48,5 +48,5 @@ def call_while(check, seconds):
     return check()
 
 
-def await_restart():
-    assert not call_while(lambda: tracing() or not attached(), 60)
+def await_leaving():
+    assert not call_while(lambda: not away(), 60)

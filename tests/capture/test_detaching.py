@@ -1,4 +1,4 @@
-"""CUPTI is restarted to make a long pause cheap, but only when that cannot harm the program.
+"""CUPTI leaves only under --bare-pauses, and then waits for a moment when that does no harm.
 
 The stand-in ends the program where the real libraries would have deadlocked it or spoiled a graph.
 """
@@ -23,30 +23,46 @@ SEVERAL_TRIES_S = 1.5
 
 @pytest.fixture
 def bursts(record):
-    def run(code, *options):
-        return record(textwrap.dedent(BURST) + textwrap.dedent(code), "--capture-range", "burst", *options)
+    def run(code, *options, bare=True):
+        options = ["--capture-range", "burst", *options, *["--bare-pauses"] * bare]
+        return record(textwrap.dedent(BURST) + textwrap.dedent(code), *options)
 
     return run
 
 
+def test_cupti_stays_unless_it_is_asked_to_leave(bursts):
+    run = bursts(
+        f"""
+        assert gpu.attached() and not gpu.tracing()
+        allocate(1000); burst("a"); allocate(500); gpu.launch("between")
+        assert gpu.call_while(gpu.tracing, {SEVERAL_TRIES_S})
+        allocate(-1000); burst("b")
+        """,
+        bare=False,
+    )
+    assert run.names("kernel") == {"a": 1, "b": 1}
+    assert run.counter("Allocated memory") == [1000, 1500, 500]
+    assert run.warnings == "Only the capture range burst was recorded."
+
+
 @pytest.mark.parametrize("apis", ["chosen", "all", "none"])
-def test_cupti_traces_only_around_what_is_recorded(bursts, apis):
+def test_cupti_is_there_only_around_what_is_recorded(bursts, apis):
     run = bursts(
         """
-        assert not gpu.tracing()
         for name in "abc":
+            assert gpu.call_while(gpu.away, 0.2)
             gpu.launch("untraced"); burst(name); gpu.launch("still traced")
-            gpu.await_restart()
+            gpu.await_leaving()
         """,
         *("--apis", apis),
     )
     assert [kernel["name"] for kernel in run.events("kernel")] == ["a", "b", "c"]
     assert [lane.label for lane in run.lanes("gpu")] == ["GPU 0: Stand-in GPU"]
-    assert run.warnings == "Only the capture range burst was recorded."
+    assert "CUPTI came back from 3 bare pauses" in run.warnings
 
 
 def test_work_keeps_its_own_call_though_cupti_counts_from_one_again(bursts):
-    run = bursts("for name in 'abc': burst(name); gpu.await_restart()")
+    run = bursts("for name in 'abc': burst(name); gpu.await_leaving()")
     assert [kernel["launched_by"] for kernel in run.events("kernel")] == [
         it["id"] for it in run.events("api")
     ]
@@ -56,7 +72,7 @@ def test_work_keeps_its_own_call_though_cupti_counts_from_one_again(bursts):
     ("obstacle", "removal"),
     [
         ("burst('a'); gpu.launch('persistent', ns=-1)", "gpu.cupti.standin_finish()"),
-        ("gpu.launch('never traced', ns=-1); burst('a')", "gpu.cupti.standin_finish()"),
+        ("burst('a'); gpu.driver.standin_keep_busy()", "gpu.cupti.standin_finish()"),
         ("burst('a'); gpu.cupti.standin_capture(True)", "gpu.cupti.standin_capture(False)"),
     ],
 )
@@ -65,7 +81,7 @@ def test_cupti_stays_until_it_is_safe_to_leave(bursts, obstacle, removal):
         {obstacle}
         assert gpu.call_while(gpu.tracing, {SEVERAL_TRIES_S})
         {removal}
-        gpu.await_restart()
+        gpu.await_leaving()
     """)
     assert (run.names("kernel"), run.count("mark")) == ({"a": 1}, 0)
 
@@ -90,69 +106,58 @@ def test_where_cupti_cannot_leave_a_pause_still_leaves_work_out(bursts, monkeypa
     assert run.names("kernel") == {"a": 1, "b": 1}
 
 
-def test_a_kernel_that_waits_for_its_host_is_not_launched_until_cupti_is_back(bursts):
+def test_a_kernel_that_waits_for_its_host_is_not_launched_while_cupti_leaves(bursts):
     run = bursts("""
-        allocate(1); burst("a")
-        while gpu.tracing():
-            gpu.cupti.standin_synchronize(7)
-        gpu.launch("waits for the host", ns=-1)
-        assert gpu.attached()
-        gpu.cupti.standin_finish(); burst("b")
+        import threading
+        def launch_just_then():
+            while not gpu.cupti.standin_leaving() & 1 and not gpu.away():
+                time.sleep(0.001)
+            gpu.launch("waits for the host", ns=-1)
+        burst("a")
+        thread = threading.Thread(target=launch_just_then); thread.start()
+        gpu.await_leaving(); thread.join(); gpu.cupti.standin_finish(); burst("b")
     """)
     assert run.names("kernel") == {"a": 1, "b": 1}
-    assert "restarted 1 time" in run.warnings
 
 
 def test_a_thread_with_a_lock_from_before_the_gate_gets_through_it(bursts):
     run = bursts("""
         import threading
-        allocate(1); burst("a"); time.sleep(0.3)
+        burst("a"); time.sleep(0.3)
         threading.Thread(target=gpu.driver.standin_stay_in_driver, args=[600]).start()
-        gpu.await_restart(); burst("b")
+        gpu.await_leaving(); burst("b")
     """)
     assert run.names("kernel") == {"a": 1, "b": 1}
-    assert "restarted 1 time" in run.warnings
+    assert "came back from 2 bare pauses" in run.warnings
 
 
-def test_work_that_outlasts_its_range_keeps_its_time(bursts):
-    run = bursts("""
+@pytest.mark.parametrize("bare", [False, True])
+def test_work_that_outlasts_its_range_keeps_its_time(bursts, bare):
+    code = """
         with nvtx.annotate("burst"):
             gpu.launch("long", ns=-1)
         gpu.launch("behind it")
         time.sleep(0.9)
         gpu.cupti.standin_finish()
-    """)
-    (kernel,) = run.events(["kernel", "mark"])
+    """
+    (kernel,) = bursts(code, bare=bare).events(["kernel", "mark"])
     assert (kernel["name"], kernel["duration_ns"] >= 900_000_000) == ("long", True)
 
 
-def test_cupti_leaves_when_the_duration_is_over(record):
-    run = record(
-        "gpu.start(); gpu.launch('k'); assert not gpu.call_while(gpu.attached, 60)", "--duration", "2s"
-    )
-    assert run.names("kernel") == {"k": 1}
-
-
-def test_cuda_profiler_start_is_heard_after_a_restart(record):
-    run = record(
-        """
-        gpu.start()
-        for name in "ab":
-            gpu.launch("between")
-            gpu.cupti.standin_profiler(True); gpu.launch(name); gpu.cupti.standin_profiler(False)
-            if name == "a":
-                gpu.await_restart()
-        """,
-        *("--capture-range", "cudaProfilerApi"),
-    )
-    assert run.names("kernel") == {"a": 1, "b": 1}
-    assert "If a cudaProfilerStart came just then, it was missed" in run.warnings
+@pytest.mark.parametrize("bare", [False, True])
+def test_cupti_stops_or_leaves_when_the_duration_is_over(record, bare):
+    code = f"""
+        gpu.start(); gpu.launch("k")
+        assert not gpu.call_while(gpu.attached, 60)
+        assert gpu.away() == {bare}
+    """
+    assert record(code, "--duration", "2s", *["--bare-pauses"] * bare).names("kernel") == {"k": 1}
 
 
 def test_a_child_that_is_forked_during_a_hold_is_not_held(bursts):
     run = bursts("""
         import threading
-        gpu.launch("never traced", ns=-1); burst("a")
+        burst("a"); gpu.driver.standin_keep_busy()
         held_since = [time.monotonic()]
         def call():
             while True:
@@ -170,36 +175,9 @@ def test_a_child_that_is_forked_during_a_hold_is_not_held(bursts):
     assert run.names("kernel") == {"a": 1}
 
 
-def test_memory_is_followed_through_pauses_and_restarts(bursts):
-    run = bursts("""
-        allocate(1000); burst("a"); allocate(500)
-        gpu.await_restart()
-        allocate(-1000); burst("b")
-    """)
-    assert run.counter("Allocated memory") == [1000, 1500, 500]
-    assert "CUPTI was restarted 1 time while not recording" in run.warnings
-
-
 def test_a_program_that_makes_no_calls_is_left_alone(bursts):
-    run = bursts(f"allocate(1); burst('a'); time.sleep({SEVERAL_TRIES_S}); assert gpu.tracing()")
-    assert "restarted" not in run.warnings
-
-
-def test_cupti_is_there_only_for_what_is_recorded_between_bare_pauses(bursts):
-    run = bursts(
-        """
-        for name in "abc":
-            assert gpu.call_while(gpu.away, 0.3)
-            gpu.launch("untraced"); burst(name)
-            assert not gpu.call_while(lambda: not gpu.away(), 60)
-        """,
-        "--bare-pauses",
-    )
-    assert [(it["name"], it["launched_by"]) for it in run.events("kernel")] == list(
-        zip("abc", (it["id"] for it in run.events("api")), strict=True)
-    )
-    assert [lane.label for lane in run.lanes("gpu")] == ["GPU 0: Stand-in GPU"]
-    assert "CUPTI came back from 3 bare pauses" in run.warnings
+    run = bursts(f"burst('a'); time.sleep({SEVERAL_TRIES_S}); burst('b')")
+    assert "came back from 1 bare pause " in run.warnings
 
 
 def test_a_graph_capture_that_began_in_a_bare_pause_keeps_cupti_until_it_ends(bursts):
@@ -208,9 +186,8 @@ def test_a_graph_capture_that_began_in_a_bare_pause_keeps_cupti_until_it_ends(bu
         gpu.cupti.standin_capture(True); burst("a"); gpu.cupti.standin_make_node(True)
         assert gpu.call_while(gpu.tracing, {SEVERAL_TRIES_S})
         gpu.cupti.standin_capture(False); gpu.cupti.standin_make_node(False)
-        assert not gpu.call_while(gpu.tracing, 60)
+        gpu.await_leaving()
         """,
-        "--bare-pauses",
     )
     assert run.names("kernel") == {"a": 1}
 
@@ -227,7 +204,6 @@ def test_a_bare_pause_counts_once_however_many_processes_it_has(bursts, script):
             with nvtx.annotate("burst"):
                 gpu.launch("a"); other.wait()
         """,
-        "--bare-pauses",
     )
     assert "came back from 1 bare pause " in run.warnings
 
@@ -239,16 +215,15 @@ def test_a_failed_exec_in_a_bare_pause_does_not_spoil_the_next(bursts):
             os.execv("/nowhere", ["nothing"])
         except OSError:
             burst("a")
-        assert not gpu.call_while(gpu.tracing, 60)
+        gpu.await_leaving()
         """,
-        "--bare-pauses",
     )
     assert run.names("kernel") == {"a": 1}
 
 
 @pytest.mark.parametrize("ending", ["sys.exit()", "os._exit(0)"])
 def test_a_program_that_ends_in_a_bare_pause_does_not_bring_cupti_back(bursts, ending):
-    run = bursts(f"gpu.launch('persistent', ns=-1); time.sleep(0.3); {ending}", "--bare-pauses")
+    run = bursts(f"gpu.launch('persistent', ns=-1); time.sleep(0.3); {ending}")
     assert "has not reached the capture range" in run.warnings and "killed" not in run.warnings
 
 
@@ -260,10 +235,9 @@ def test_after_a_bare_pause_only_the_change_in_memory_is_known(bursts):
             with nvtx.annotate("burst"):
                 for change in changes:
                     allocate(change)
-            gpu.call_while(lambda: not gpu.away(), 60)
+            gpu.await_leaving()
             allocate(7000)
         """,
-        "--bare-pauses",
     )
     assert run.counter("Change in allocated memory") == [0, 5, 25, 0, -1000, -999]
     assert "Allocated memory" not in [lane.name for lane in run.lanes("counter")]

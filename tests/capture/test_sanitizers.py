@@ -34,6 +34,5 @@ def test_many_threads_are_all_recorded_with_no_finding(sanitizer, native, record
     assert [run.count(kind) for kind in ("range", "sync", "api")] == [n * THREADS * STEPS for n in (1, 1, 2)]
     assert run.warnings == ""
 
-    for options in ([], ["--bare-pauses"]):
-        run = record([*launcher, str(target), "bursts", "4"], "--capture-range", "burst", *options)
-        assert run.names("kernel")["counted"] == 3 * 4 * 100
+    run = record([*launcher, str(target), "bursts", "4"], "--capture-range", "burst", "--bare-pauses")
+    assert run.names("kernel")["counted"] == 3 * 4 * 100

@@ -1,4 +1,4 @@
-"""Pausing and restarting CUPTI on a real GPU, while the program works."""
+"""Pauses on a real GPU, while the program works."""
 
 import re
 import signal
@@ -23,10 +23,13 @@ def bursts(program, case, number, *options):
     return record(program, case, str(number), options=["--capture-range", "burst", *options], seconds=40)
 
 
-def restarts(run):
-    """How often CUPTI came back, be it at once or after a bare pause."""
-    print(run.warnings)
-    return sum(map(int, re.findall(r"CUPTI (?:was restarted|came back from) (\d+)", run.warnings)))
+def bare_bursts(program, case, number, *options):
+    return bursts(program, case, number, "--bare-pauses", *options)
+
+
+def returns(run):
+    found = re.search(r"CUPTI came back from (\d+)", run.warnings)
+    return int(found[1]) if found else 0
 
 
 def check_own_calls(run):
@@ -38,70 +41,63 @@ def check_own_calls(run):
     assert all(any(it["start_ns"] < call["start_ns"] < it["end_ns"] for it in ranges) for call in launches)
 
 
+@both_ways
 @pytest.mark.parametrize("apis", ["chosen", "all", "none"])
-@pytest.mark.parametrize(("case", "count", "restarted"), [("long-gaps", 4, 4), ("short-gaps", 50, 0)])
-def test_busy_threads_lose_nothing_to_pauses(pauses, case, count, restarted, apis):
-    run = bursts(pauses, case, count, "--apis", apis)
-    assert (run.count("kernel", "counted"), restarts(run)) == (count * EACH_BURST, restarted)
-    assert len(run.trace.warnings) == 1 + bool(restarted), run.warnings
-    assert run.counter("Allocated memory")[-1] >= count << 20
+@pytest.mark.parametrize(("case", "count", "bare_pauses"), [("long-gaps", 4, 4), ("short-gaps", 50, 1)])
+def test_busy_threads_lose_nothing_to_pauses(pauses, case, count, bare_pauses, apis, way):
+    run = bursts(pauses, case, count, "--apis", apis, *way)
+    assert (run.count("kernel", "counted"), returns(run)) == (count * EACH_BURST, bare_pauses if way else 0)
+    assert len(run.trace.warnings) == 1 + bool(way), run.warnings
+    if not way:
+        assert run.counter("Allocated memory")[-1] >= count << 20
     if apis != "none":
         check_own_calls(run)
 
 
-@pytest.mark.parametrize(("case", "count", "returns"), [("long-gaps", 4, 4), ("short-gaps", 50, 1)])
-def test_busy_threads_lose_nothing_to_bare_pauses(pauses, case, count, returns):
-    run = bursts(pauses, case, count, "--bare-pauses")
-    assert (run.count("kernel", "counted"), restarts(run)) == (count * EACH_BURST, returns)
-    assert len(run.trace.warnings) == 2, run.warnings
-    check_own_calls(run)
-
-
 @both_ways
-def test_calls_may_begin_while_cupti_leaves_and_returns(pauses, way, monkeypatch):
+def test_calls_may_begin_at_any_moment_of_a_pause(pauses, way, monkeypatch):
     monkeypatch.setenv("MALLOC_PERTURB_", "165")
     run = bursts(pauses, "rare-calls", 15, *way)
-    assert run.count("kernel", "counted") == 1500 and restarts(run) >= 5
+    assert (run.count("kernel", "counted"), returns(run) >= 5) == (1500, bool(way))
 
 
-@both_ways
-def test_a_process_with_two_contexts_keeps_a_fresh_cupti(pauses, way):
-    run = bursts(pauses, "two-contexts", 4, *way)
-    assert run.count("kernel", "counted") == 400 and "was restarted" in run.warnings
+def test_cupti_stays_in_a_process_with_two_contexts(pauses):
+    run = bare_bursts(pauses, "two-contexts", 4)
+    assert (run.count("kernel", "counted"), returns(run)) == (400, 1)
 
 
-def test_a_bare_pause_may_end_during_a_graph_capture(pauses):
-    run = bursts(pauses, "capture", 1, "--bare-pauses")
-    assert (run.count("kernel", "counted"), restarts(run)) == (100, 2)
+@pytest.mark.parametrize("begins_in_the_pause", [0, 1])
+def test_cupti_leaves_only_after_a_graph_capture(pauses, begins_in_the_pause):
+    run = bare_bursts(pauses, "capture", begins_in_the_pause)
+    assert (run.count("kernel", "counted"), returns(run)) == (100, 2)
 
 
 def test_streams_may_be_named_during_a_graph_capture_in_a_bare_pause(pauses):
-    run = bursts(pauses, "naming", 0, "--bare-pauses")
+    run = bare_bursts(pauses, "naming", 0)
     assert run.count("kernel", "counted") == 100
     assert ["other" in lane.label for lane in run.lanes("stream")] == [True]
 
 
-@pytest.mark.parametrize("case", ["persistent", "capture"])
-@pytest.mark.parametrize("variant", [0, 1])
-def test_cupti_waits_for_what_detaching_would_harm(pauses, case, variant):
-    run = bursts(pauses, case, variant)
-    assert (run.count("kernel", "counted"), run.count("mark"), restarts(run)) == (100, 0, 1)
-
-
-def test_cupti_is_restarted_between_kernels_that_wait_for_calls(pauses):
-    run = bursts(pauses, "handshakes", 10)
-    assert run.names("kernel") == {"counted()": 1000} and restarts(run) >= 3
+@pytest.mark.parametrize(("traced", "way"), [(0, []), (1, []), (1, ["--bare-pauses"])])
+def test_a_pause_does_not_block_a_persistent_kernel(pauses, traced, way):
+    run = bursts(pauses, "persistent", traced, *way)
+    assert (run.count("kernel", "counted"), run.count("mark")) == (100, 0)
 
 
 @both_ways
-def test_cupti_leaves_a_gpu_that_is_never_idle(pauses, way):
-    run = bursts(pauses, "full-queue", 0, *way)
-    assert (run.names("kernel"), restarts(run)) == ({"counted()": 100}, 1)
+def test_a_pause_does_not_block_kernels_that_wait_for_calls(pauses, way):
+    run = bursts(pauses, "handshakes", 10, *way)
+    assert (run.names("kernel"), returns(run) >= 3) == ({"counted()": 1000}, bool(way))
+
+
+def test_cupti_leaves_a_gpu_that_is_never_idle(pauses):
+    run = bare_bursts(pauses, "full-queue", 0)
+    assert (run.names("kernel"), returns(run)) == ({"counted()": 100}, 2)
 
 
 @pytest.mark.parametrize("ms", range(700, 1000, 50))
 def test_the_program_may_end_just_as_cupti_leaves(pauses, ms):
-    assert bursts(pauses, "exit-after-ms", ms).count("kernel", "counted") == EACH_BURST
+    assert bare_bursts(pauses, "exit-after-ms", ms).count("kernel", "counted") == EACH_BURST
 
 
 @both_ways
@@ -117,12 +113,13 @@ def test_signals_pause_threads_in_the_middle_of_calls(pauses, way):
     run = read_saved("run.lanes")
     last = run.events("range")[-1]
     assert sum(it["start_ns"] > last["start_ns"] for it in run.events("kernel", "counted")) == EACH_BURST
-    assert restarts(run) == 1
+    assert returns(run) == bool(way)
 
 
 @pytest.mark.parametrize("duration", ["1.8s", "2s", "2.2s", "2.4s", "2.6s", "2.8s"])
-def test_the_program_runs_on_after_the_duration(pauses, duration):
-    run = record(pauses, "long-gaps", "3", options=["--duration", duration])
+@both_ways
+def test_the_program_runs_on_after_the_duration(pauses, duration, way):
+    run = record(pauses, "long-gaps", "3", options=["--duration", duration, *way])
     assert run.count("kernel", "filler") > 1000
 
 
@@ -142,7 +139,7 @@ def test_each_framework_is_recorded_from_the_middle(name, way):
 
 @needs("torch")
 @both_ways
-def test_training_gives_the_same_steps_each_time_that_cupti_comes_back(way):
+def test_training_gives_the_same_steps_after_each_pause(way):
     launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     run = framework("torch_bursts", *launcher, options=["--capture-range", "counted", *way])
     calls = {call["id"]: call["start_ns"] for call in run.events("api")}
@@ -155,4 +152,4 @@ def test_training_gives_the_same_steps_each_time_that_cupti_comes_back(way):
         for step in run.events("range", "counted")
     ]
     assert len(steps[0]) > 50 and steps == [steps[0]] * 3
-    assert (restarts(run), len(run.trace.warnings)) == (3, 2), run.warnings
+    assert (returns(run), len(run.trace.warnings)) == ((3, 2) if way else (0, 1)), run.warnings

@@ -17,6 +17,8 @@ extern "C" {
 void standin_enter_driver();
 // Keeps that lock for so long, and takes another inside it.
 void standin_stay_in_driver(int ms);
+// Work that CUPTI does not see, until `standin_finish`.
+void standin_keep_busy();
 // A negative duration is a kernel that runs until `standin_finish`.
 void standin_launch(const char* name, uint32_t stream, int64_t duration_ns);
 void standin_finish();
@@ -39,4 +41,5 @@ bool standin_attached();
 bool standin_tracing();
 // Whether CUPTI has had no call since it left.
 bool standin_away();
+bool standin_leaving();
 }

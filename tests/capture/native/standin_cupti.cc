@@ -58,16 +58,15 @@ struct State {
   size_t dropped = 0;
   int contexts = 1;
   bool was_disabled = false;
-  std::atomic<bool> started{false}, has_left{false};
+  std::atomic<bool> started{false}, leaving{false};
   std::atomic<uint32_t> correlation{0};
 };
 State& state = *new State;
 #define LOCK std::lock_guard<std::recursive_mutex> lock(state.mutex)
 
-// Any call does this. Launches go on for a while before it blocks them.
+// Any call does this.
 void attach() {
   if (state.started) return;
-  if (state.has_left) usleep(30'000);
   if (standin_driver.busy) standin_fail("attaching blocked launches until a running kernel ended");
   state.started = true;
 }
@@ -268,6 +267,7 @@ bool standin_tracing() {
   return state.was_disabled || state.kinds.count(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
 }
 
+bool standin_leaving() { return state.leaving; }
 bool standin_away() { return !state.started; }
 
 CUptiResult cuptiGetVersion(uint32_t* version) {
@@ -303,13 +303,16 @@ CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) {
 }
 
 CUptiResult cuptiFinalize() {
+  // Launches go on for a while before it blocks them.
+  state.leaving = true;
+  usleep(30'000);
   LOCK;
   if (standin_driver.busy) standin_fail("launches were blocked until a running kernel ended");
   state.subscriber = nullptr;
   state.kinds.clear(), state.callbacks.clear(), state.buffers.clear();
   state.correlation = 0;
   state.started = state.was_disabled = false;
-  state.has_left = true;
+  state.leaving = false;
   return CUPTI_SUCCESS;
 }
 

@@ -16,6 +16,8 @@ void standin_fail(const char* harm) {
   std::abort();
 }
 
+void standin_keep_busy() { standin_driver.busy = true; }
+
 static std::mutex context_lock, inner_lock;
 
 void standin_stay_in_driver(int ms) {

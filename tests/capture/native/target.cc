@@ -36,7 +36,7 @@ void storm(int thread, int steps) {
   }
 }
 
-// Three ranges of 100 kernels from each thread, with a restart of CUPTI between them. The threads never stop calling.
+// Three ranges of 100 kernels from each thread, with a bare pause between them. The threads never stop calling.
 void bursts(int count) {
   std::atomic<int> burst{0}, finished{0};
   std::vector<std::thread> threads;

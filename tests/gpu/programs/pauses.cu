@@ -49,7 +49,6 @@ cudaGraphExec_t end_capture(cudaStream_t stream) {
   return ready;
 }
 
-// With an allocation, the capture tells how often CUPTI was restarted.
 template <typename Body>
 void burst(Body body) {
   nvtxRangePushA("burst");
@@ -142,7 +141,7 @@ void beside_threads(int count, int bursts, Step step) {
   for (std::thread& thread : threads) thread.join();
 }
 
-// Too rare to be caught by a hold, so it begins while CUPTI is leaving or coming back.
+// Too rare to be caught by a hold, so it begins while CUPTI is leaving.
 void rare_call(int chance) {
   thread_local cudaStream_t stream = new_stream();
   sleep_ms(chance / 4 % 200);
@@ -190,6 +189,7 @@ void with_a_full_queue() {
   cudaStream_t stream = new_stream();
   burst([&] { launch(counted, stream, 100); });
   for (int i = 0; i < 30'000; i++) slow<<<1, 1, 0, stream>>>();
+  burst([] {});
 }
 
 int main(int, char** argv) {

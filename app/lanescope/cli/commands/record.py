@@ -75,7 +75,8 @@ def command(
             "--bare-pauses",
             help="Keep CUPTI out of the program while it is not recorded, so that it runs at full speed. "
             "Resuming deadlocks a kernel that is waiting for a later CUDA call of its process: a persistent "
-            "one, or a collective between the GPUs of one process.",
+            "one, or a collective between the GPUs of one process. Pausing can, rarely, crash a program "
+            "that calls CUDA from several threads.",
         ),
     ] = False,
     ssh: Annotated[
