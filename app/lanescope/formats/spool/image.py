@@ -61,7 +61,7 @@ class Image:
         return rows.joined(part for row_type in types for part in self._held[row_type])
 
     def restarts(self, *, bare: bool) -> np.ndarray:
-        """The times that CUPTI was away: for the whole of a bare pause, or for an earlier recorder's restart."""
+        """When CUPTI was away: for a bare pause, or else for an earlier recorder's restart."""
         found = self.held(Type.RESTART)
         return rows.take(found, (found["where"] > 0) == bare)
 

@@ -114,10 +114,10 @@ class _Notices:
         each = [image.restarts(bare=True) for image in self._images]
         # The processes of a recording share its pauses.
         if count := max(map(len, each), default=0):
+            longest_ns = int(rows.wide(rows.joined(each), 0).max())
             yield (
-                f"CUPTI came back from {count_text(count, 'bare pause')} in up to "
-                f"{short_time(int(rows.wide(rows.joined(each), 0).max()))}. It let the GPU run dry first, and missed "
-                "what was launched meanwhile."
+                f"CUPTI came back from {count_text(count, 'bare pause')} in up to {short_time(longest_ns)}. "
+                "It let the GPU run dry first, and missed what was launched meanwhile."
             )
 
     def of_problems(self, image: Image) -> Iterator[str]:
