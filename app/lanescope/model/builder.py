@@ -189,12 +189,13 @@ class TraceBuilder:
         writer = RowWriter(batches.count + room_for_projection, len(self._names), len(self._details))
         group: list[Unstacked] = []
         size = 0
+        progress("Sorting", 0.0)
         for place in tracks:
             group.append(Unstacked(*place, batches.size(*place), partial(batches.column, *place)))
             size += group[-1].size
             if size >= _SORTED_AT_ONCE or place == tracks[-1]:
-                progress("Sorting", writer.count / batches.count)
                 writer.write_tracks(group, -origin)
+                progress("Sorting", writer.count / batches.count)
                 for written in group:
                     batches.release(written.lane, written.track)
                 group, size = [], 0
