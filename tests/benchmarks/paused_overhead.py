@@ -61,8 +61,8 @@ def keep_calling(runner):
 
 def has_returned(runner, left_after_ns, left_before_ns):
     logs = runner.folder.glob("*.spool/*-*/gpu.*[0-9]")
-    left = (found["start"][found["type"] == rows.Type.RESTART] for found in map(rows.whole_rows, logs))
-    return any(left_after_ns < left_ns < left_before_ns for times in left for left_ns in times)
+    left = rows.joined(rows.of_type(rows.whole_rows(log), rows.Type.RESTART) for log in logs)["start"]
+    return any(left_after_ns < left_ns < left_before_ns for left_ns in left)
 
 
 def measure_pause(pairs, rounds, cupti_leaves):

@@ -29,17 +29,13 @@ class Calls:
 
 def link_events(rows: list[Row], keys: np.ndarray, link: np.ndarray, calls: Calls) -> np.ndarray:
     """Fill `link`, and return the events that have one, ordered by it."""
-
-    def find(block: slice) -> None:
-        link[block] = calls.find(keys[block])
-
     pairs = scratch.empty(sum(row.hi - row.lo for row in rows if row.track != Track.API), np.int64)
     filled = 0
     for row in rows:
         if row.track == Track.API:
             link[row.lo : row.hi] = NONE
             continue
-        scratch.map_blocks(find, row.lo, row.hi)
+        scratch.fill(link[row.lo : row.hi], calls.find, keys[row.lo : row.hi])
         for block in scratch.blocks(row.lo, row.hi):
             found = link[block]
             at = np.flatnonzero(found != NONE)

@@ -10,7 +10,7 @@ import numpy.typing as npt
 
 from lanescope.errors import LanescopeError
 from lanescope.folders import cache_folder
-from lanescope.threads import ARRAY_THREADS, Result, side_by_side
+from lanescope.threads import ARRAY_THREADS, side_by_side
 
 LARGE_BYTES = 128 << 20
 _LONG_RUN = 1000
@@ -22,14 +22,14 @@ def blocks(start: int, stop: int) -> Iterator[slice]:
     return (slice(at, min(at + BLOCK, stop)) for at in range(start, stop, BLOCK))
 
 
-def map_blocks(function: Callable[[slice], Result], start: int, stop: int) -> list[Result]:
-    """On several cores, in pieces so small that those in hand make one block."""
+def fill(target: np.ndarray, values_of: Callable[[np.ndarray], np.ndarray], given: np.ndarray) -> np.ndarray:
+    """`target[:] = values_of(given)` on several cores, in pieces so small that those in hand make a block."""
     step = max(BLOCK // ARRAY_THREADS, 1)
-    return side_by_side(function, [slice(at, min(at + step, stop)) for at in range(start, stop, step)])
 
+    def fill_piece(at: int) -> None:
+        target[at : at + step] = values_of(given[at : at + step])
 
-def fill(target: np.ndarray, values_of: Callable[[slice], np.ndarray]) -> np.ndarray:
-    map_blocks(lambda block: target.__setitem__(block, values_of(block)), 0, len(target))
+    side_by_side(fill_piece, range(0, len(target), step))
     return target
 
 
@@ -61,7 +61,7 @@ def concatenate(parts: Sequence[np.ndarray], dtype: npt.DTypeLike) -> np.ndarray
 
 
 def take(values: np.ndarray, indices: np.ndarray) -> np.ndarray:
-    return fill(empty(len(indices), values.dtype), lambda block: values[indices[block]])
+    return fill(empty(len(indices), values.dtype), values.__getitem__, indices)
 
 
 def is_sorted(values: np.ndarray) -> bool:
