@@ -11,6 +11,8 @@ from lanescope_capture.options import CUDA_PROFILER, LONGEST_RANGE_NAME, Apis, O
 FILE = "control"
 SAVING, OVER = 1, 2
 """The values of `stopped`."""
+BY_USER, BY_DELAY = 1, 2
+"""The values of `paused`."""
 _VERSION = 1
 _NUMBERS = "version paused stopped inside unrecorded apis trigger first last torch_ops pruner"
 _FOLDER_BYTES = 3580
@@ -32,10 +34,9 @@ class Control(ctypes.Structure):
 def create(spool: Path, options: Options, cupti_folders: Iterable[Path]) -> Control:
     page = Control(
         version=_VERSION,
-        paused=options.delay_ns > 0,
         apis=list(Apis).index(options.apis),
         torch_ops=options.torch_ops,
-        bare_pauses=options.bare_pauses,
+        bare_pauses=[False, True, None].index(options.bare_pauses),
         pruner=os.getpid() if options.keep_last_ns else 0,
         cupti_folders=b"".join(os.fsencode(folder) + b"\n" for folder in cupti_folders)[: _FOLDER_BYTES - 1],
     )

@@ -49,11 +49,15 @@ class Options:
     capture_range: CaptureRange | None = None
     keep_last_ns: int | None = None
     torch_ops: bool = False
-    bare_pauses: bool = False
+    bare_pauses: bool | None = None
+    """Whether CUPTI leaves whenever nothing is recorded, or never. By default it stays for a delay or a range."""
 
     def to_dict(self) -> dict[str, Any]:
         """A host with an earlier Lanescope refuses an option that it does not know."""
-        return {name: value for name, value in asdict(self).items() if value or name != "bare_pauses"}
+        fields = asdict(self)
+        if self.bare_pauses is None:
+            del fields["bare_pauses"]
+        return fields
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Options":

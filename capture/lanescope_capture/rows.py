@@ -90,6 +90,7 @@ class Loss(IntEnum):
     DISK_SLOW = 1
     BUFFERS = 2
     TOO_DEEP = 3
+    CUPTI_AWAY = 4  # its count means nothing
 
 
 class Ending(IntEnum):

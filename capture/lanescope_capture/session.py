@@ -67,10 +67,7 @@ class Session:
             now = linux.steady_ns()
             recorded_ns += (now - before) * self._control.recording
             before = now
-            paused = self.signals.paused or now - began < self._options.delay_ns
-            if paused != self._control.paused:
-                self._journal.write(Type.PAUSE, where=paused)
-                self._control.paused = paused
+            self._follow_pauses(delayed=now - began < self._options.delay_ns)
         self._stop()
 
     def wait(self) -> int:
@@ -81,6 +78,12 @@ class Session:
 
     def remove_spool(self) -> None:
         _remove(self.spool)
+
+    def _follow_pauses(self, *, delayed: bool) -> None:
+        paused = control.BY_USER if self.signals.paused else control.BY_DELAY if delayed else 0
+        if bool(paused) != bool(self._control.paused):
+            self._journal.write(Type.PAUSE, where=bool(paused))
+        self._control.paused = paused
 
     def _claim_output(self) -> None:
         output = self._output
@@ -125,9 +128,7 @@ class Session:
         except OSError as error:
             raise self._unwritable(error) from error
         self._clock = ClockMonitor(self._journal)
-        self._control.paused |= self.signals.paused
-        if self._control.paused:
-            self._journal.write(Type.PAUSE, where=True)
+        self._follow_pauses(delayed=options.delay_ns > 0)
 
     def _start_target(self) -> None:
         began = time.time_ns()

@@ -102,7 +102,6 @@ void Activity::came_back(int64_t left_ns, int64_t wanted_ns) {
   row.set_wide(0, row.end - wanted_ns);
   std::fill(std::begin(bytes_in_use_), std::end(bytes_in_use_), 0);
   out_.gpu.append(row);
-  edges = {};
 }
 
 bool Activity::write_work(Row row, const CUpti_Activity& record) {

@@ -9,8 +9,9 @@
 #include "collector.h"
 #include "control.h"
 #include "cupti_library.h"
+#include "delicate.h"
 #include "driver.h"
-#include "hold.h"
+#include "gate.h"
 #include "spool.h"
 
 #define DRIVER(name) CUPTI_DRIVER_TRACE_CBID_##name
@@ -25,10 +26,8 @@ std::atomic<int> messages;
 thread_local bool ignored;
 uint32_t own_latest_id;
 
-// This waits for the collector, so CUPTI has to stay meanwhile.
 void on_profiler_call(bool starts) {
-  CuptiInUse use;
-  if (use && profiler_started.exchange(starts) != starts) starts ? capture_range::enter() : capture_range::leave();
+  if (profiler_started.exchange(starts) != starts) starts ? capture_range::enter() : capture_range::leave();
 }
 
 void on_call(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& call) {
@@ -40,15 +39,15 @@ void on_call(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData&
     if (entering) on_profiler_call(id == DRIVER(cuProfilerStart));
     return;
   }
-  if (entering) hold::enter(domain, id);
+  if (entering) Gate::call_begins();
+  if (domain == CUPTI_CB_DOMAIN_DRIVER_API) delicate::note(id, call);
   calls::note(domain, id, call);
-  if (!entering) hold::leave(domain, id, call);
+  if (!entering) Gate::call_ends();
 }
 
 void on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (domain == CUPTI_CB_DOMAIN_DRIVER_API || domain == CUPTI_CB_DOMAIN_RUNTIME_API)
     return on_call(domain, id, *static_cast<const CUpti_CallbackData*>(data));
-  if (domain == CUPTI_CB_DOMAIN_RESOURCE) return hold::note_graph_node();
   Spool* out = spool();
   if (domain == CUPTI_CB_DOMAIN_STATE && out && out->process == cupti.owner && messages++ < 4) {
     auto& said = static_cast<const CUpti_StateData*>(data)->notification;
@@ -57,12 +56,22 @@ void on_callback(void*, CUpti_CallbackDomain domain, CUpti_CallbackId id, const 
   }
 }
 
+// CUPTI has work of its own in these, and must not leave in the middle of one. CUPTI_CBID_RESOURCE_MODULE_LOADED is no
+// substitute: it hands over each module's code, which CUPTI then has to hold.
+void watch_unrecorded_calls() {
+  for_each_call(CUPTI_CB_DOMAIN_DRIVER_API, [&](uint32_t id, const char* name) {
+    if (holds_any(name, {"Load", "Unload", "LibraryGetModule", "StreamCreate", "GreenCtxCreate", "GreenCtxDestroy", "GraphAdd",
+                         "GraphClone", "GraphExec", "GraphDestroy", "WaitValue", "BatchMemOp", "WaitExternal", "AddCallback"}))
+      cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+  });
+}
+
 }  // namespace
 
 bool subscribe(Spool& out) {
   if (!succeeded(out, cupti.Subscribe(&subscriber, on_callback, nullptr))) return false;
   watching = false;
-  hold::subscribe(subscriber);
+  if (cupti_can_detach()) delicate::subscribe(subscriber), watch_unrecorded_calls();
   if (control().trigger == Trigger::CudaProfiler)
     for (uint32_t id : {DRIVER(cuProfilerStart), DRIVER(cuProfilerStop)})
       cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);

@@ -11,7 +11,7 @@ namespace lanescope::callbacks {
 
 // Fails when another profiler has CUPTI.
 bool subscribe(Spool& out);
-// Adds the calls that the user chose, or with `--apis none` those that a hold needs.
+// Adds the calls that the user chose, or with `--apis none` those in which CUPTI must not leave.
 void watch_calls();
 void unsubscribe();
 

@@ -55,8 +55,6 @@ Role role_of(std::string_view name) {
 }
 
 void note_role(const Function& function, const CUpti_CallbackData& call, Row row) {
-  CuptiInUse use;
-  if (!use) return;
   // Each of these calls has its event and its stream, if any, as its first arguments.
   auto* arguments = static_cast<void* const*>(call.functionParams);
   Role role = function.role;
@@ -103,7 +101,6 @@ void follow(bool enabled) { following = enabled && control().apis != Apis::None;
 
 uint32_t lasting_id(uint32_t correlation) { return correlation + ids_used.load(std::memory_order_relaxed); }
 
-// Calls that began while CUPTI was leaving took a few more ids, but none of them was recorded.
 void restart_ids(uint32_t last) { ids_used += last; }
 
 void note(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData& call) {

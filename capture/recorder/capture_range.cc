@@ -34,4 +34,6 @@ void leave() {
   if (!control().first || count == control().last) set_inside(false);
 }
 
+bool is_over() { return control().first && left >= control().last; }
+
 }  // namespace lanescope::capture_range

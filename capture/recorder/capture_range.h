@@ -6,5 +6,7 @@ namespace lanescope::capture_range {
 
 void enter();
 void leave();
+// Whether this process has been through the last occurrence that is wanted.
+bool is_over();
 
 }  // namespace lanescope::capture_range

@@ -1,13 +1,12 @@
 #include "collector.h"
 
 #include <cstdlib>
-#include <utility>
 
+#include "bare_pause.h"
 #include "callbacks.h"
 #include "calls.h"
 #include "control.h"
 #include "flusher.h"
-#include "leaving.h"
 #include "os.h"
 #include "tracing.h"
 
@@ -30,14 +29,14 @@ void ask() {
     os::wait(answered, seen, kTick);
 }
 
-bool nothing_to_record() { return !done && !handing_over && ending == Ending::None && !control().recording(); }
+bool goes_on() { return !done && !handing_over && ending == Ending::None; }
 
 class Collector {
  public:
-  explicit Collector(Spool& out) : out_(out), flusher_(out), leaver_(flusher_, nothing_to_record) {}
+  explicit Collector(Spool& out) : out_(out), flusher_(out), bare_pause_(out, flusher_, goes_on) {}
 
   bool start() {
-    if (cupti_is_away()) return left_ns_ = os::wall_ns(), true;
+    if (cupti_is_away()) return true;
     if (!tracing::attach(out_)) return false;
     return follow(control().recording()) || (give_up(), false);
   }
@@ -56,6 +55,7 @@ class Collector {
   }
 
   void give_up() {
+    bare_pause_.stop_trying();
     calls::follow(false);
     tracing::end();
     callbacks::unsubscribe();
@@ -73,8 +73,9 @@ class Collector {
     }
     if (ended_) out_.end(Ending::None);
     ended_ = false;
-    if (!follow(control().recording())) return give_up(), out_.end(Ending::Stopped), false;
-    if (tracing_ && !recording_ && (left_ns_ = leaver_.try_to_leave())) tracing_ = false;
+    bool follows = cupti_is_away() ? bare_pause_.try_to_return([this] { return come_back(); }) : follow(control().recording());
+    if (!follows) return give_up(), out_.end(Ending::Stopped), false;
+    if (!cupti_is_away() && bare_pause_.try_to_leave()) tracing_ = false;
     int64_t now = os::steady_ns();
     if (now - flushed_ns_ < Flusher::kEvery) return flusher_.drain(), true;
     flushed_ns_ = now;
@@ -88,25 +89,23 @@ class Collector {
   bool follow(bool recording) {
     if (recording == recording_) return true;
     recording_ = recording;
-    if (!tracing_) return (!cupti_is_away() || come_back()) && (tracing_ = tracing::begin(out_));
+    if (!tracing_) return tracing_ = tracing::begin(out_);
     // Calls are followed first and left last, so that work at the edge of a pause has its call.
     if (recording) calls::follow(true);
     flusher_.activity.edges.add(callbacks::next_id(), os::wall_ns());
     calls::follow(recording);
-    if (!recording && leaver_.is_possible()) callbacks::watch_calls(), leaver_.pause_began();
     return true;
   }
 
   bool come_back() {
-    int64_t wanted_ns = os::wall_ns();
     if (!tracing::attach(out_)) return false;
     // Exit handlers run last to first, and CUPTI may have added its own only now.
-    if (!std::exchange(has_returned_, true)) std::atexit([] { finish(Ending::Exit); });
-    flusher_.activity.came_back(left_ns_, wanted_ns);
-    return true;
+    [[maybe_unused]] static int once = std::atexit([] { finish(Ending::Exit); });
+    return follow(control().recording());
   }
 
   void close() {
+    bare_pause_.stop_trying();
     follow(false);
     if (handing_over) tracing::end();
     // Give work that is already queued a moment to finish.
@@ -116,7 +115,6 @@ class Collector {
     if (oldest && oldest < closed_ns_) flusher_.force();
     flusher_.drain();
     flusher_.activity.closed = true;
-    leaver_.pause_began();
     if (handing_over) out_.problem(Problem::TakenOver, 0, {});
     out_.end(Ending::Stopped);
   }
@@ -124,18 +122,18 @@ class Collector {
   // The recording is over and the program runs on. All that is left is to get out of its way.
   bool linger() {
     if (handing_over) tracing::end(), flusher_.force();
-    bool hopeless = !control().bare_pauses || !leaver_.is_possible() || os::steady_ns() - closed_ns_ > kLongestLinger;
-    if (handing_over || !tracing_ || hopeless) return give_up(), false;
+    bool hopeless = !bare_pause_.can_leave() || os::steady_ns() - closed_ns_ > kLongestLinger;
+    if (handing_over || hopeless) return give_up(), false;
     if (ending == Ending::Exit) return false;
     flusher_.keep_up();
-    return !nothing_to_record() || !leaver_.try_to_leave();
+    return !goes_on() || !bare_pause_.try_to_leave();
   }
 
   Spool& out_;
   Flusher flusher_;
-  Leaver leaver_;
-  bool tracing_ = false, recording_ = false, ended_ = false, has_returned_ = false;
-  int64_t flushed_ns_ = 0, closed_ns_ = 0, left_ns_ = 0;
+  BarePause bare_pause_;
+  bool tracing_ = false, recording_ = false, ended_ = false;
+  int64_t flushed_ns_ = 0, closed_ns_ = 0;
 };
 
 }  // namespace

@@ -9,12 +9,14 @@ namespace lanescope {
 
 enum class Apis : uint32_t { Chosen, All, None };
 enum class Trigger : uint32_t { None, Nvtx, CudaProfiler };
+enum class Paused : uint32_t { No, ByUser, ByDelay };
+enum class BarePauses : uint32_t { Never, Always, Usual };
 
 struct Control {
   static constexpr uint32_t kVersion = 1;
 
   uint32_t version;
-  std::atomic<uint32_t> paused;
+  std::atomic<Paused> paused;
   std::atomic<uint32_t> stopped;
   std::atomic<uint32_t> inside;      // processes that are inside the capture range
   std::atomic<uint32_t> unrecorded;  // processes that could not start a spool
@@ -25,11 +27,11 @@ struct Control {
   uint32_t pruner;  // the process that keeps a flight recording small, or 0
   char range_name[468];
   char cupti_folders[3580];  // the last places to look, separated by newlines
-  uint32_t bare_pauses;
+  BarePauses bare_pauses;
 
   bool recording() const {
     constexpr auto relaxed = std::memory_order_relaxed;
-    return !paused.load(relaxed) && !stopped.load(relaxed) && (trigger == Trigger::None || inside.load(relaxed));
+    return paused.load(relaxed) == Paused::No && !stopped.load(relaxed) && (trigger == Trigger::None || inside.load(relaxed));
   }
 };
 static_assert(sizeof(Control) == 4096);

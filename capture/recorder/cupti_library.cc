@@ -6,8 +6,11 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "bare_pause.h"
 #include "control.h"
+#include "delicate.h"
 #include "driver.h"
+#include "gate.h"
 #include "os.h"
 #include "spool.h"
 
@@ -22,8 +25,7 @@ constexpr size_t kNowhere = std::string::npos;
 constexpr int kOldestMajor = 12, kNewestMajor = 13;
 constexpr int kDetachingDriver = 12060, kDetachingCupti = 24;
 
-std::atomic<uint32_t> users;
-std::atomic<bool> reserved;
+std::atomic<bool> is_away;
 bool driver_can_detach;
 
 int major_of(const std::string& path) {
@@ -90,11 +92,13 @@ bool load_cupti(Spool& out) {
     void* library = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL);
     if (!library || !bind(library)) continue;
     Row row = make_row(Type::Cupti, os::wall_ns());
+    driver_can_detach = control().bare_pauses != BarePauses::Never && can_ask_driver && version >= kDetachingDriver &&
+                        delicate::follow_lookups();
+    is_away = driver_can_detach && bare_pause_is_wanted();
+    if (is_away) delicate::follow_old_pointers();
     // Even this call would attach CUPTI.
-    if (control().bare_pauses && !control().recording()) reserved = true;
     else cupti.GetVersion(&row.where);
     row.correlation = version;
-    driver_can_detach = can_ask_driver && version >= kDetachingDriver;
     out.names.append(row, path.c_str());
     return true;
   }
@@ -103,8 +107,8 @@ bool load_cupti(Spool& out) {
 }
 
 bool cupti_can_detach() {
-  uint32_t version = 0;
-  cupti.GetVersion(&version);
+  static uint32_t version;
+  if (!version) cupti.GetVersion(&version);
   return driver_can_detach && version >= kDetachingCupti;
 }
 
@@ -117,28 +121,15 @@ bool succeeded(Spool& out, CUptiResult result) {
   return false;
 }
 
-CuptiInUse::CuptiInUse() {
-  users++;
-  allowed = !reserved;
-}
-
-CuptiInUse::~CuptiInUse() { users--; }
-
-bool reserve_cupti() {
-  reserved = true;
-  if (!users) return true;
-  reserved = false;
-  return false;
-}
-
-void release_cupti() { reserved = false; }
-bool cupti_is_away() { return reserved; }
+bool cupti_is_away() { return is_away; }
+void set_cupti_away(bool away) { is_away = away; }
 
 uint32_t stream_id(CUstream stream) {
   if (cupti.owner != os::process_id() || control().stopped) return 0;
+  Gate::Visit visit;
+  if (is_away) return driver.id_of(stream);
   uint32_t id = 0;
-  if (CuptiInUse use; use) return cupti.GetStreamIdEx(nullptr, stream, false, &id) == CUPTI_SUCCESS ? id : 0;
-  return driver.id_of(stream);
+  return cupti.GetStreamIdEx(nullptr, stream, false, &id) == CUPTI_SUCCESS ? id : 0;
 }
 
 }  // namespace lanescope

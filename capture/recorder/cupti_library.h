@@ -30,22 +30,13 @@ extern Cupti cupti;
 
 // Fills `cupti`, or tells the spool why not. In a bare pause, CUPTI starts out away.
 bool load_cupti(Spool& out);
-// Before CUDA 12.6, detaching crashes programs that use graphs.
+// Before CUDA 12.6, detaching crashes programs that use graphs. Ask only while CUPTI is attached.
 bool cupti_can_detach();
 // Tells the spool when `result` is a failure.
 bool succeeded(Spool& out, CUptiResult result);
-// The target's threads hold one of these while they need CUPTI to stay. It is false while CUPTI is away.
-struct CuptiInUse {
-  CuptiInUse();
-  ~CuptiInUse();
-  explicit operator bool() const { return allowed; }
-  bool allowed;
-};
-// Keeps them out until `release_cupti`. Fails while there is one.
-bool reserve_cupti();
-void release_cupti();
-// Any call to CUPTI would then attach it.
+// Any call to CUPTI would then attach it. The target's threads can rely on this during a `Gate::Visit`.
 bool cupti_is_away();
+void set_cupti_away(bool away);
 // The number that activity records give this stream, or 0.
 uint32_t stream_id(CUstream stream);
 

@@ -9,14 +9,16 @@ namespace lanescope {
 Driver driver;
 
 bool Driver::bind() {
-  void* library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
   if (!library) return false;
   bool whole = true;
-#define X(name) whole &= (name = reinterpret_cast<decltype(name)>(dlsym(library, LANESCOPE_QUOTED(name)))) != nullptr;
+#define X(name) whole &= (name = reinterpret_cast<decltype(name)>(find(LANESCOPE_QUOTED(name)))) != nullptr;
   LANESCOPE_DRIVER_FUNCTIONS(X)
 #undef X
   return whole;
 }
+
+void* Driver::find(const char* name) const { return dlsym(library, name); }
 
 int Driver::version() const {
   int found = 0;

@@ -20,10 +20,16 @@ struct Driver {
 
   // Returns whether the driver has them all.
   bool bind();
+  // Any of its functions, or null.
+  void* find(const char* name) const;
+  // Somewhere in its code.
+  const void* address() const { return reinterpret_cast<void*>(cuDriverGetVersion); }
   // As 13000 for CUDA 13.0; 0 when unknown.
   int version() const;
   // The number that activity records give this stream; 0 when unknown.
   uint32_t id_of(CUstream stream) const;
+
+  void* library;
 };
 extern Driver driver;
 

@@ -27,7 +27,6 @@ class Flusher {
   void detached();
 
   bool was_forced() const { return forced_; }
-  bool stalled() const { return outlook_.stalled; }
 
   Activity activity;
 

@@ -4,101 +4,165 @@
 
 #include <cerrno>
 
+#include "census.h"
 #include "cupti_library.h"
 #include "driver.h"
-#include "hold.h"
 #include "os.h"
 
 namespace lanescope {
 namespace {
 
-// Longer than the GPUs are given to run dry.
-constexpr int64_t kLongestUnbarred = 250 * os::kMillisecond;
+// Waits are counted, not timed, since the whole process may have been stopped meanwhile.
+constexpr int64_t kOneWait = 50 * os::kMillisecond;
+constexpr int kMostWaitsUntended = 5, kMostWaitsBarred = 600;
 
 enum : uint32_t { kOpen, kClosed, kBarred };
-std::atomic<uint32_t> gate_state, gate_number;
-std::atomic<uintptr_t> cupti_begin, cupti_end;
+std::atomic<uint32_t> gate_state, tendings;
+Census in_calls, visiting, with_locks;
+struct {
+  os::Extent driver, cupti, loader, threads;
+} code;
+std::atomic<bool> code_known;
 
-struct Locker {
-  uint32_t gate, locks;
-  bool passes, seen;
+// The driver's own threads submit nothing, and the GPUs may be waiting for them to run a host function.
+enum class Owner : uint8_t { Unknown, Target, Driver, Recorder };
+struct Passer {
+  Census::Member call, visit, lock;
+  Owner owner;
+  bool took_lock, entered_cupti;
 };
-thread_local Locker locker;
+thread_local Passer passer;
 
-// A count from an earlier gate has missed the unlocks since.
-Locker& current_locker() {
-  if (uint32_t now = gate_number.load(std::memory_order_relaxed); locker.gate != now) locker = {now, 0, false, false};
-  return locker;
+// Under a thread's first function lie two of the C library.
+Owner find_owner() {
+  int below_driver = 0;
+  bool has_driver = false, only_library = true;
+  os::for_each_caller([&](uintptr_t address) {
+    if (code.driver.holds(address)) has_driver = only_library = true, below_driver = 0;
+    else if (address) below_driver++, only_library &= code.threads.holds(address);
+  });
+  return has_driver && only_library && below_driver && below_driver <= 2 ? Owner::Driver : Owner::Target;
 }
 
-// A thread must not be left inside a CUPTI that is about to free its memory.
-bool must_wait(const Locker& me) {
-  return gate_state != kOpen && !me.locks && !me.passes && !os::is_called_from({cupti_begin, cupti_end});
+// CUPTI is about to free its memory, and needs the loader's lock to attach.
+bool can_be_stopped() {
+  bool can = true;
+  os::for_each_caller([&](uintptr_t address) { can &= !code.cupti.holds(address) && !code.loader.holds(address); });
+  return can;
 }
 
-// The thread may have a lock from before the gate, which the gate's maker now waits for. So it can open the gate.
-bool wait_at_gate() {
+void wait_at_gate() {
+  // A handler that ends the program would wait for the collector, which may be waiting for this thread.
   os::SignalsBlocked blocked;
-  int error = errno;
-  for (int64_t until = os::steady_ns() + kLongestUnbarred; gate_state == kClosed && os::steady_ns() < until;)
-    os::wait(gate_state, kClosed, kLongestUnbarred);
-  if (uint32_t closed = kClosed; gate_state.compare_exchange_strong(closed, kOpen)) os::wake(gate_state);
+  int error = errno, waits = 0;
+  for (uint32_t state, seen = tendings; (state = gate_state) != kOpen; waits++) {
+    if (uint32_t now = tendings; now != seen) seen = now, waits = 0;
+    if (waits < (state == kBarred ? kMostWaitsBarred : kMostWaitsUntended)) os::wait(gate_state, state, kOneWait);
+    else if (gate_state.compare_exchange_strong(state, kOpen)) os::wake(gate_state);
+  }
   errno = error;
-  return hold::wait_while(gate_state);
 }
 
-// The gate is looked at afterwards, since it may close while the thread waits for the lock.
-template <typename Lock, int (*take)(Lock*), int (*give)(Lock*)>
-int take_lock(Lock* lock) {
-  Locker& me = current_locker();
-  int error;
-  while (!(error = take(lock)) && must_wait(me)) {
-    give(lock);
-    me.passes = !wait_at_gate();
+// Counted first: either the gate's maker sees the count, or this thread sees the gate closed.
+void admit(Passer& me, Census& census, Census::Member& member) {
+  if (me.owner == Owner::Unknown && code_known) me.owner = find_owner();
+  if (me.owner > Owner::Target) return;
+  bool inside = in_calls.includes(me.call) || visiting.includes(me.visit) || with_locks.includes(me.lock);
+  for (census.enter(member); !inside && gate_state != kOpen && can_be_stopped(); census.enter(member)) {
+    census.leave(member);
+    wait_at_gate();
   }
-  me.locks += !error;
-  me.seen = true;
+}
+
+template <auto take, typename... Arguments>
+int take_lock(Arguments... arguments) {
+  Passer& me = passer;
+  admit(me, with_locks, me.lock);
+  me.took_lock = true;
+  int error = take(arguments...);
+  if (error) with_locks.leave(me.lock);
   return error;
 }
 
-template <typename Lock, int (*give)(Lock*)>
-int give_lock(Lock* lock) {
-  Locker& me = current_locker();
-  me.locks -= me.locks > 0;
-  return give(lock);
+template <auto give, typename Lock>
+int give_lock(Lock lock) {
+  int error = give(lock);
+  with_locks.leave(passer.lock);
+  return error;
 }
 
 void redirect_locks(bool here) {
-#define TO(name, ...) {#name, reinterpret_cast<void*>(here ? __VA_ARGS__ : name)}
-#define TAKE(lock, verb) TO(lock##_##verb, take_lock<lock##_t, lock##_##verb, lock##_unlock>)
-#define GIVE(lock) TO(lock##_unlock, give_lock<lock##_t, lock##_unlock>)
-  os::redirect_calls({GIVE(pthread_mutex), TAKE(pthread_mutex, lock), TAKE(pthread_mutex, trylock), GIVE(pthread_rwlock),
-                      TAKE(pthread_rwlock, rdlock), TAKE(pthread_rwlock, tryrdlock), TAKE(pthread_rwlock, wrlock),
-                      TAKE(pthread_rwlock, trywrlock)},
-                     reinterpret_cast<void*>(driver.cuDriverGetVersion));
-#undef GIVE
-#undef TAKE
+  using Mutex = pthread_mutex_t*;
+  using Shared = pthread_rwlock_t*;
+  using Time = const timespec*;
+#define TO(ours, name, ...) {#name, here ? reinterpret_cast<void*>(ours<name, __VA_ARGS__>) : reinterpret_cast<void*>(name)}
+  os::redirect_calls(
+      {TO(give_lock, pthread_mutex_unlock, Mutex), TO(take_lock, pthread_mutex_lock, Mutex),
+       TO(take_lock, pthread_mutex_trylock, Mutex), TO(give_lock, pthread_rwlock_unlock, Shared),
+       TO(take_lock, pthread_rwlock_rdlock, Shared), TO(take_lock, pthread_rwlock_wrlock, Shared),
+       TO(take_lock, pthread_rwlock_tryrdlock, Shared), TO(take_lock, pthread_rwlock_trywrlock, Shared),
+       TO(take_lock, pthread_rwlock_timedrdlock, Shared, Time), TO(take_lock, pthread_rwlock_timedwrlock, Shared, Time)},
+      driver.address());
 #undef TO
+}
+
+std::atomic<os::AnyFunction> cupti_handler;
+bool has_doorway;
+
+uintptr_t doorway(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f, uintptr_t g, uintptr_t h) {
+  Gate::Visit visit;
+  passer.entered_cupti = true;
+  return cupti_is_away() ? 0 : cupti_handler.load()(a, b, c, d, e, f, g, h);
+}
+
+void add_doorway() {
+  int ways = 0;
+  os::replace_pointers(code.cupti, driver.address(), [&](void* handler) {
+    if (ways++) return handler;
+    cupti_handler = reinterpret_cast<os::AnyFunction>(handler);
+    return reinterpret_cast<void*>(doorway);
+  });
+  has_doorway = ways == 1;
+}
+
+void remove_doorway() {
+  auto address = reinterpret_cast<uintptr_t>(doorway);
+  os::replace_pointers({address, address + 1}, driver.address(), [](void*) { return reinterpret_cast<void*>(cupti_handler.load()); });
 }
 
 }  // namespace
 
 Gate::Gate() {
-  os::Extent code = os::library_around(reinterpret_cast<void*>(cupti.Finalize));
-  cupti_begin = code.begin, cupti_end = code.end;
-  if (!gate_number++) pthread_atfork(nullptr, nullptr, [] { gate_state = kOpen; });
-  current_locker().passes = true;
+  if (!code_known) {
+    code = {os::library_around(driver.address()), os::library_around(reinterpret_cast<void*>(cupti.Finalize)),
+            os::loader_code(), os::thread_starting_code()};
+    pthread_atfork(nullptr, nullptr, [] { gate_state = kOpen; });
+    code_known = true;
+  }
+  passer.owner = Owner::Recorder;
+  passer.took_lock = passer.entered_cupti = false;
   redirect_locks(true);
+  with_locks.forget();
+  if (!cupti_is_away()) add_doorway();
 }
 
 Gate::~Gate() {
   open();
   redirect_locks(false);
+  remove_doorway();
 }
 
-bool Gate::works() const { return locker.seen; }
+bool Gate::works() const { return passer.took_lock && passer.entered_cupti && has_doorway; }
 
 void Gate::close() { gate_state = kClosed; }
+
+bool Gate::tend() {
+  tendings++;
+  return gate_state == kClosed;
+}
+
+// A call begins and ends during visits, so those are counted on both sides.
+bool Gate::is_still() const { return visiting.is_empty() && in_calls.is_empty() && visiting.is_empty() && with_locks.is_empty(); }
 
 bool Gate::bar() {
   uint32_t closed = kClosed;
@@ -109,5 +173,12 @@ void Gate::open() {
   gate_state = kOpen;
   os::wake(gate_state);
 }
+
+void Gate::call_begins() { in_calls.enter(passer.call); }
+void Gate::call_ends() { in_calls.leave(passer.call); }
+void Gate::forget_calls() { in_calls.forget(); }
+
+Gate::Visit::Visit() { admit(passer, visiting, passer.visit); }
+Gate::Visit::~Visit() { visiting.leave(passer.visit); }
 
 }  // namespace lanescope

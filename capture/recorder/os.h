@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <initializer_list>
 #include <string>
 #include <vector>
@@ -60,11 +61,25 @@ void redirect_calls(std::initializer_list<Redirect> redirects, const void* insid
 
 struct Extent {
   uintptr_t begin, end;
+
+  bool holds(uintptr_t address) const { return address >= begin && address < end; }
 };
 // The segment of a loaded library that holds this address.
 Extent library_around(const void* address);
-// Whether any function on this thread's stack lies there.
-bool is_called_from(Extent code);
+Extent loader_code();
+// What calls the first function of each thread.
+Extent thread_starting_code();
+// From the innermost function on this thread's stack to the outermost.
+void for_each_caller(const std::function<void(uintptr_t)>& use);
+
+// Stands for any function of up to eight integers or pointers.
+using AnyFunction = uintptr_t (*)(uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t, uintptr_t);
+// From now on, whoever looks up this function by its name gets the replacement.
+bool replace_export(void* function, void* replacement);
+// Offers each static variable that points into `targets` to `replacer`, which gives its new value. The libraries are
+// chosen as for `redirect_calls`. False if some could not be read or written.
+using Replacer = std::function<void*(void*)>;
+bool replace_pointers(Extent targets, const void* inside, const Replacer& replacer);
 
 // Calls `leaving` before `_exit` and `exec`, which skip atexit handlers, and `stayed` after an `exec` that failed.
 void watch_departures(void (*leaving)(bool exec), void (*stayed)());

@@ -1,15 +1,14 @@
-// Redirects calls by rewriting import tables. Unlike LD_PRELOAD, this touches only processes that use CUDA,
-// and works beside sanitizers and inside containers.
+// Redirects calls by rewriting the addresses that loaded code holds. Unlike LD_PRELOAD, this touches only processes
+// that use CUDA, and works beside sanitizers and inside containers.
+#include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <unwind.h>
 
-#include <cerrno>
-#include <cstdarg>
-#include <cstdlib>
+#include <algorithm>
 #include <cstring>
-#include <utility>
 
 #include "os.h"
 
@@ -22,11 +21,10 @@ constexpr uint32_t kCallSlot = R_X86_64_JUMP_SLOT, kAddressSlot = R_X86_64_GLOB_
 constexpr uint32_t kCallSlot = R_AARCH64_JUMP_SLOT, kAddressSlot = R_AARCH64_GLOB_DAT;
 #endif
 
-using Redirects = std::initializer_list<Redirect>;
-struct Redirection {
-  Redirects redirects;
-  uintptr_t inside;
-};
+// Further into a library's initialised data lie large tables, which reading would bring into memory.
+constexpr uintptr_t kMostData = 4 << 20;
+// Ordinary code cannot reach variables beyond this.
+constexpr uintptr_t kMostZeroed = uintptr_t{2} << 30;
 
 const Elf64_Phdr* segment_holding(const dl_phdr_info& object, uint32_t type, uintptr_t address) {
   for (int i = 0; i < object.dlpi_phnum; i++) {
@@ -36,22 +34,36 @@ const Elf64_Phdr* segment_holding(const dl_phdr_info& object, uint32_t type, uin
   return nullptr;
 }
 
-void overwrite(const dl_phdr_info& object, uintptr_t slot, void* value) {
+// Only the library around `inside`, if that is given, and never our own.
+template <typename Use>
+void for_each_library(const void* inside, Use use) {
+  auto visit = [&](const dl_phdr_info& object) {
+    auto holds = [&](const void* address) { return segment_holding(object, PT_LOAD, reinterpret_cast<uintptr_t>(address)); };
+    if (inside ? holds(inside) != nullptr : !holds(&kMostData)) use(object);
+  };
+  dl_iterate_phdr([](dl_phdr_info* object, size_t, void* given) {
+    return (*static_cast<decltype(visit)*>(given))(*object), 0;
+  }, &visit);
+}
+
+// Leaves the word alone if it no longer holds `expected`, when that is given.
+bool overwrite(const dl_phdr_info& object, uintptr_t slot, void* value, void* expected = nullptr) {
   const Elf64_Phdr* loaded = segment_holding(object, PT_LOAD, slot);
-  if (!loaded || !(loaded->p_flags & PF_W)) return;
+  if (!loaded) return false;
   // The loader makes the whole pages of the RELRO segment read-only.
   uintptr_t page_size = sysconf(_SC_PAGESIZE), page = slot & -page_size;
   const Elf64_Phdr* relro = segment_holding(object, PT_GNU_RELRO, slot);
-  bool locked = relro && page + page_size <= object.dlpi_addr + relro->p_vaddr + relro->p_memsz;
-  if (locked && mprotect(reinterpret_cast<void*>(page), page_size, PROT_READ | PROT_WRITE) != 0) return;
-  __atomic_store_n(reinterpret_cast<void**>(slot), value, __ATOMIC_RELEASE);
-  if (locked) mprotect(reinterpret_cast<void*>(page), page_size, PROT_READ);
+  bool locked = !(loaded->p_flags & PF_W) || (relro && page + page_size <= object.dlpi_addr + relro->p_vaddr + relro->p_memsz);
+  int usual = PROT_READ | (loaded->p_flags & PF_X ? PROT_EXEC : 0);
+  if (locked && mprotect(reinterpret_cast<void*>(page), page_size, usual | PROT_WRITE) != 0) return false;
+  auto** word = reinterpret_cast<void**>(slot);
+  if (expected) __atomic_compare_exchange_n(word, &expected, value, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+  else __atomic_store_n(word, value, __ATOMIC_RELEASE);
+  if (locked) mprotect(reinterpret_cast<void*>(page), page_size, usual);
+  return true;
 }
 
-int redirect_in(dl_phdr_info* object, size_t, void* given) {
-  auto& job = *static_cast<Redirection*>(given);
-  if (job.inside && !segment_holding(*object, PT_LOAD, job.inside)) return 0;
-  if (segment_holding(*object, PT_LOAD, reinterpret_cast<uintptr_t>(&redirect_in))) return 0;
+void redirect_in(const dl_phdr_info* object, std::initializer_list<Redirect> redirects) {
   uintptr_t tags[DT_NUM] = {};
   for (int i = 0; i < object->dlpi_phnum; i++) {
     if (object->dlpi_phdr[i].p_type != PT_DYNAMIC) continue;
@@ -70,63 +82,29 @@ int redirect_in(dl_phdr_info* object, size_t, void* given) {
       if (type != kCallSlot && type != kAddressSlot) continue;
       const Elf64_Sym& symbol = symbols[ELF64_R_SYM(relocations[i].r_info)];
       if (symbol.st_shndx != SHN_UNDEF) continue;
-      for (const Redirect& redirect : job.redirects)
+      for (const Redirect& redirect : redirects)
         if (std::strcmp(names + symbol.st_name, redirect.symbol) == 0)
           overwrite(*object, object->dlpi_addr + relocations[i].r_offset, redirect.replacement);
     }
   };
   scan(DT_JMPREL, DT_PLTRELSZ);
   scan(DT_RELA, DT_RELASZ);
-  return 0;
 }
 
-void (*on_leaving)(bool exec);
-void (*on_stayed)();
-
-template <typename Exec>
-int around(Exec exec) {
-  on_leaving(true);
-  int result = exec(), error = errno;
-  on_stayed();
-  errno = error;
-  return result;
+// The program may have protected some of its pages, so they are read through the system.
+bool replace_in(const dl_phdr_info& object, Extent words, Extent targets, const Replacer& replacer) {
+  std::vector<void*> copy(8192);
+  bool whole = true;
+  for (uintptr_t at = words.begin & -sizeof(void*); at + sizeof(void*) <= words.end; at += copy.size() * sizeof(void*)) {
+    size_t count = std::min(copy.size(), (words.end - at) / sizeof(void*));
+    if (!copy_if_mapped(copy.data(), reinterpret_cast<void*>(at), count * sizeof(void*))) whole = false, count = 0;
+    for (size_t i = 0; i < count; i++)
+      if (void* pointer = copy[i]; targets.holds(reinterpret_cast<uintptr_t>(pointer)))
+        if (void* replacement = replacer(pointer); replacement != pointer)
+          whole &= overwrite(object, at + i * sizeof(void*), replacement, pointer);
+  }
+  return whole;
 }
-
-using List = char* const*;
-
-void our_exit(int status) {
-  on_leaving(false);
-  _exit(status);
-}
-void our_quick_exit(int status) {
-  on_leaving(false);
-  quick_exit(status);
-}
-int our_execv(const char* path, List args) { return around([&] { return execv(path, args); }); }
-int our_execvp(const char* path, List args) { return around([&] { return execvp(path, args); }); }
-int our_execve(const char* path, List args, List env) { return around([&] { return execve(path, args, env); }); }
-int our_execvpe(const char* path, List args, List env) { return around([&] { return execvpe(path, args, env); }); }
-int our_fexecve(int file, List args, List env) { return around([&] { return fexecve(file, args, env); }); }
-
-// execl, execlp and execle. They may run after vfork, so the list lives on the stack.
-template <int (*exec)(const char*, List, List), bool takes_environment>
-int our_execl(const char* path, char* first, ...) {
-  va_list rest;
-  size_t count = 1;
-  va_start(rest, first);
-  for (char* argument = first; argument; argument = va_arg(rest, char*)) count++;
-  va_end(rest);
-  auto** args = static_cast<char**>(__builtin_alloca(count * sizeof(char*)));
-  args[0] = first;
-  va_start(rest, first);
-  for (size_t i = 1; i < count; i++) args[i] = va_arg(rest, char*);
-  List env = takes_environment ? va_arg(rest, List) : environ;
-  va_end(rest);
-  return exec(path, args, env);
-}
-
-template <typename Function>
-void* address_of(Function* function) { return reinterpret_cast<void*>(function); }
 
 }  // namespace
 
@@ -139,48 +117,57 @@ std::vector<std::string> loaded_libraries() {
   return paths;
 }
 
-void redirect_calls(Redirects redirects, const void* inside) {
-  Redirection job{redirects, reinterpret_cast<uintptr_t>(inside)};
-  dl_iterate_phdr(redirect_in, &job);
+void redirect_calls(std::initializer_list<Redirect> redirects, const void* inside) {
+  for_each_library(inside, [&](const dl_phdr_info& object) { redirect_in(&object, redirects); });
+}
+
+bool replace_export(void* function, void* replacement) {
+  Dl_info found;
+  Elf64_Sym* symbol = nullptr;
+  if (!dladdr1(function, &found, reinterpret_cast<void**>(&symbol), RTLD_DL_SYMENT) || found.dli_saddr != function) return false;
+  bool replaced = false;
+  for_each_library(function, [&](const dl_phdr_info& object) {
+    auto* offset = reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(replacement) - object.dlpi_addr);
+    replaced = overwrite(object, reinterpret_cast<uintptr_t>(&symbol->st_value), offset);
+  });
+  return replaced;
+}
+
+bool replace_pointers(Extent targets, const void* inside, const Replacer& replacer) {
+  bool whole = true;
+  for_each_library(inside, [&](const dl_phdr_info& object) {
+    for (int i = 0; i < object.dlpi_phnum; i++) {
+      const Elf64_Phdr& segment = object.dlpi_phdr[i];
+      if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_W)) continue;
+      uintptr_t begin = object.dlpi_addr + segment.p_vaddr, zeroed = begin + segment.p_filesz;
+      const Elf64_Phdr* relro = segment_holding(object, PT_GNU_RELRO, begin);
+      uintptr_t data = begin + (relro ? relro->p_memsz : 0), end = begin + segment.p_memsz;
+      whole &= replace_in(object, {begin, std::min(zeroed, data + kMostData)}, targets, replacer);
+      whole &= replace_in(object, {zeroed, std::min(end, zeroed + kMostZeroed)}, targets, replacer);
+    }
+  });
+  return whole;
 }
 
 Extent library_around(const void* address) {
-  Extent extent{reinterpret_cast<uintptr_t>(address), 0};
-  dl_iterate_phdr([](dl_phdr_info* object, size_t, void* given) {
-    auto& found = *static_cast<Extent*>(given);
-    const Elf64_Phdr* segment = segment_holding(*object, PT_LOAD, found.begin);
-    if (segment) found.begin = object->dlpi_addr + segment->p_vaddr, found.end = found.begin + segment->p_memsz;
-    return segment ? 1 : 0;
-  }, &extent);
+  Extent extent{};
+  if (!address) return extent;
+  for_each_library(address, [&](const dl_phdr_info& object) {
+    const Elf64_Phdr* segment = segment_holding(object, PT_LOAD, reinterpret_cast<uintptr_t>(address));
+    extent = {object.dlpi_addr + segment->p_vaddr, object.dlpi_addr + segment->p_vaddr + segment->p_memsz};
+  });
   return extent;
 }
 
-bool is_called_from(Extent code) {
-  std::pair<Extent, bool> search{code, false};
-  _Unwind_Backtrace([](_Unwind_Context* frame, void* given) {
-    auto& [extent, found] = *static_cast<decltype(search)*>(given);
-    found = _Unwind_GetIP(frame) >= extent.begin && _Unwind_GetIP(frame) < extent.end;
-    return found ? _URC_END_OF_STACK : _URC_NO_REASON;
-  }, &search);
-  return search.second;
-}
+Extent loader_code() { return library_around(dlsym(RTLD_DEFAULT, "_dl_allocate_tls")); }
 
-void watch_departures(void (*leaving)(bool exec), void (*stayed)()) {
-  on_leaving = leaving;
-  on_stayed = stayed;
-  redirect_calls({
-      {"_exit", address_of(our_exit)},
-      {"_Exit", address_of(our_exit)},
-      {"quick_exit", address_of(our_quick_exit)},
-      {"execv", address_of(our_execv)},
-      {"execvp", address_of(our_execvp)},
-      {"execve", address_of(our_execve)},
-      {"execvpe", address_of(our_execvpe)},
-      {"fexecve", address_of(our_fexecve)},
-      {"execl", address_of(our_execl<our_execve, false>)},
-      {"execlp", address_of(our_execl<our_execvpe, false>)},
-      {"execle", address_of(our_execl<our_execve, true>)},
-  });
+// No tool replaces this function, unlike pthread_create.
+Extent thread_starting_code() { return library_around(reinterpret_cast<void*>(pthread_getconcurrency)); }
+
+void for_each_caller(const std::function<void(uintptr_t)>& use) {
+  _Unwind_Backtrace([](_Unwind_Context* frame, void* given) {
+    return (*static_cast<const std::function<void(uintptr_t)>*>(given))(_Unwind_GetIP(frame)), _URC_NO_REASON;
+  }, const_cast<void*>(static_cast<const void*>(&use)));
 }
 
 }  // namespace lanescope::os

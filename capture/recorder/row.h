@@ -15,7 +15,7 @@ enum class Type : uint8_t {
 };
 
 enum class Problem : uint32_t { NoCupti, CuptiTooNew, CuptiFailed, OtherProfiler, TakenOver, CuptiSaid };
-enum class Loss : uint32_t { DiskFull, DiskSlow, Buffers, TooDeep, Count };
+enum class Loss : uint32_t { DiskFull, DiskSlow, Buffers, TooDeep, CuptiAway, Count };
 enum class Ending : uint32_t { None, Exit, Exec, Stopped };
 
 struct Row {

@@ -20,13 +20,13 @@ void Status::ended(Ending how, uint64_t cpu_rows, uint64_t gpu_rows) {
 
 void Status::progressed(int64_t complete_ns) { put(kProgress, make_row(Type::Progress, complete_ns, os::wall_ns())); }
 
-void Status::dropped(Loss why, uint64_t count) {
+void Status::dropped(Loss why, uint64_t count, int64_t since_ns) {
   Tally& tally = losses_[static_cast<int>(why)];
   tally.count += count;
   // One thread writes at a time, and writes again if others counted meanwhile.
   while (!tally.writing.exchange(true)) {
     int64_t now = os::wall_ns();
-    if (!tally.first_ns) tally.first_ns = now;
+    if (!tally.first_ns) tally.first_ns = since_ns ? since_ns : now;
     uint64_t total = tally.count;
     Row row = make_row(Type::Dropped, tally.first_ns, now);
     row.where = static_cast<uint32_t>(why);

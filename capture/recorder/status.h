@@ -16,7 +16,8 @@ class Status {
   void ended(Ending how, uint64_t cpu_rows, uint64_t gpu_rows);
   // All GPU work that finished before `complete_ns` is in the spool.
   void progressed(int64_t complete_ns);
-  void dropped(Loss why, uint64_t count);
+  // The loss began at `since_ns`, if that is given, or else now.
+  void dropped(Loss why, uint64_t count, int64_t since_ns = 0);
 
  private:
   enum Slot { kEnd, kProgress, kFirstLoss };

@@ -4,6 +4,7 @@
 #include "callbacks.h"
 #include "calls.h"
 #include "control.h"
+#include "gate.h"
 
 namespace lanescope::tracing {
 namespace {
@@ -29,7 +30,7 @@ bool connect_buffers(Spool& out) {
 
 bool attach(Spool& out) {
   if (!callbacks::subscribe(out)) return false;
-  release_cupti();
+  set_cupti_away(false);
   if (!connect_buffers(out) || !succeeded(out, cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_DEVICE)))
     return callbacks::unsubscribe(), false;
   // CUPTI counts a record of its own that it makes between leaving and getting buffers again.
@@ -58,12 +59,12 @@ void end() {
     cupti.ActivityDisable(kind);
 }
 
-bool detach() {
+void detach() {
   uint32_t last_id = callbacks::next_id();
-  if (!reserve_cupti()) return false;
   cupti.Finalize();
+  set_cupti_away(true);
+  Gate::forget_calls();
   calls::restart_ids(last_id);
-  return true;
 }
 
 }  // namespace lanescope::tracing

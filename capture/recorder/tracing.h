@@ -1,9 +1,7 @@
 // What CUPTI reports to us. It goes from detached, to attached, to tracing, and only `detach` leads back.
 //
-// Once it has traced a kernel, CUPTI slows every launch until it is detached. Both attaching and detaching wait until
-// the GPUs are idle, and block every launch meanwhile, which deadlocks a kernel that waits for its host. So CUPTI is
-// attached before there is any work, and stays so. Only the user, who knows whether the program has such a kernel, can
-// let it go (--bare-pauses).
+// Once it has traced a kernel, CUPTI slows every launch until it is detached. Unless there is no work yet, attaching and
+// detaching need a `Lull`.
 #pragma once
 
 #include "cupti_library.h"
@@ -16,7 +14,7 @@ bool attach(Spool& out);
 bool begin(Spool& out);
 // Turns every record off, for good. Tracing again could lose a thread's kernels, and detaching breaks graphs.
 void end();
-// Fails while a thread is using CUPTI. Any later call to CUPTI attaches it again.
-bool detach();
+// Any later call to CUPTI attaches it again.
+void detach();
 
 }  // namespace lanescope::tracing

@@ -29,7 +29,7 @@ def native(tmp_path_factory):
             )
         return folder / output
 
-    build("standin_driver.cc", "libcuda.so.1")
+    build("standin_driver.cc", "libcuda.so.1", HERE / "native/standin_work.cc", "-Wl,-Bsymbolic")
     build("standin_cupti.cc", "libcupti.so.13", "-l:libcuda.so.1")
     build.folder = folder
     return build

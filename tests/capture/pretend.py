@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import signal
 import time
 from ctypes import c_int64, c_uint64
 
@@ -19,12 +20,21 @@ def start(library="libcupti.so.13"):
 
 
 def launch(name, stream=7, ns=1000):
-    driver.standin_enter_driver()
     cupti.standin_launch(name.encode(), stream, c_int64(ns))
 
 
 def copy(stream, size, direction, source, target):
     cupti.standin_copy(stream, c_uint64(size), direction, source, target)
+
+
+def capture(begins):
+    driver.cuStreamBeginCapture_v2(c_uint64(9), 0) if begins else driver.cuStreamEndCapture(c_uint64(9), None)
+
+
+def create_context():
+    context = ctypes.c_void_p()
+    driver.cuCtxCreate_v4(ctypes.byref(context), None, 0, 0)
+    return context
 
 
 def attached():
@@ -39,6 +49,10 @@ def away():
     return bool(cupti.standin_away() & 1)
 
 
+def on_its_way():
+    return bool(cupti.standin_on_its_way() & 1)
+
+
 def call_while(check, seconds):
     """Keeps calling, as a busy program does. Returns whether `check` held all that time."""
     deadline = time.monotonic() + seconds
@@ -50,3 +64,15 @@ def call_while(check, seconds):
 
 def await_leaving():
     assert not call_while(lambda: not away(), 60)
+
+
+def await_return():
+    assert not call_while(away, 60)
+
+
+def pause():
+    os.kill(os.getppid(), signal.SIGUSR1)
+
+
+def resume():
+    os.kill(os.getppid(), signal.SIGUSR2)

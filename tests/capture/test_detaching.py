@@ -1,6 +1,6 @@
-"""CUPTI leaves only under --bare-pauses, and then waits for a moment when that does no harm.
+"""CUPTI leaves in a pause and comes back, each at a moment when that does no harm.
 
-The stand-in ends the program where the real libraries would have deadlocked it or spoiled a graph.
+The stand-in ends the program where the real libraries would have deadlocked or crashed it, or spoiled a graph.
 """
 
 import textwrap
@@ -10,7 +10,7 @@ import pytest
 from lanescope_capture.options import Options
 
 BURST = """
-    import ctypes
+    import ctypes, threading
     def burst(name):
         with nvtx.annotate("burst"):
             gpu.launch(name)
@@ -30,7 +30,7 @@ def bursts(record):
     return run
 
 
-def test_cupti_stays_unless_it_is_asked_to_leave(bursts):
+def test_by_default_cupti_stays_for_a_capture_range(bursts):
     run = bursts(
         f"""
         assert gpu.attached() and not gpu.tracing()
@@ -43,6 +43,51 @@ def test_cupti_stays_unless_it_is_asked_to_leave(bursts):
     assert run.names("kernel") == {"a": 1, "b": 1}
     assert run.counter("Allocated memory") == [1000, 1500, 500]
     assert run.warnings == "Only the capture range burst was recorded."
+
+
+@pytest.mark.parametrize(
+    ("options", "leaves"),
+    [([], True), (["--bare-pauses"], True), (["--no-bare-pauses"], False), (["--delay", "1s"], True)],
+)
+def test_cupti_leaves_when_the_user_pauses(record, options, leaves):
+    code = f"""
+        gpu.start()
+        assert not gpu.call_while(lambda: not gpu.tracing(), 60)
+        gpu.launch("a"); gpu.pause()
+        assert gpu.call_while(gpu.tracing, 60 if {leaves} else {SEVERAL_TRIES_S}) != {leaves}
+        gpu.launch("between"); gpu.resume(); gpu.await_return(); time.sleep(0.5); gpu.launch("b")
+    """
+    assert record(code, *options).names("kernel") == {"a": 1, "b": 1}
+
+
+def test_by_default_cupti_stays_through_a_delay_unless_the_user_pauses(record):
+    code = f"""
+        gpu.start()
+        assert gpu.call_while(gpu.attached, {SEVERAL_TRIES_S})
+        gpu.pause(); gpu.await_leaving(); gpu.resume(); gpu.await_return()
+        assert not gpu.call_while(gpu.tracing, 0)
+    """
+    assert "recording was delayed or paused" in record(code, "--delay", "1h").warnings
+
+
+def test_cupti_listens_for_the_profiler_call_even_while_the_user_pauses(record):
+    code = f"""
+        gpu.start(); gpu.pause()
+        assert gpu.call_while(gpu.attached, {SEVERAL_TRIES_S})
+        gpu.cupti.standin_profiler(True); gpu.resume()
+        assert not gpu.call_while(lambda: not gpu.tracing(), 60)
+        gpu.launch("a"); gpu.cupti.standin_profiler(False); gpu.await_leaving()
+    """
+    assert record(code, "--capture-range", "cudaProfilerApi:1").names("kernel") == {"a": 1}
+
+
+def test_cupti_leaves_after_the_last_range_that_is_wanted(record):
+    code = f"""
+    burst("a")
+    assert gpu.call_while(gpu.tracing, {SEVERAL_TRIES_S})
+    burst("b"); gpu.await_leaving(); burst("c")
+    """
+    assert record(BURST + code, "--capture-range", "burst:1-2").names("kernel") == {"a": 1, "b": 1}
 
 
 @pytest.mark.parametrize("apis", ["chosen", "all", "none"])
@@ -72,8 +117,12 @@ def test_work_keeps_its_own_call_though_cupti_counts_from_one_again(bursts):
     ("obstacle", "removal"),
     [
         ("burst('a'); gpu.launch('persistent', ns=-1)", "gpu.cupti.standin_finish()"),
-        ("burst('a'); gpu.driver.standin_keep_busy()", "gpu.cupti.standin_finish()"),
-        ("burst('a'); gpu.cupti.standin_capture(True)", "gpu.cupti.standin_capture(False)"),
+        ("burst('a'); gpu.driver.standin_keep_busy(False)", "gpu.cupti.standin_finish()"),
+        ("burst('a'); gpu.capture(True)", "gpu.capture(False)"),
+        (
+            "burst('a'); own = gpu.create_context(); gpu.driver.standin_keep_busy(True)",
+            "gpu.driver.cuCtxDestroy_v2(own)",
+        ),
     ],
 )
 def test_cupti_stays_until_it_is_safe_to_leave(bursts, obstacle, removal):
@@ -87,44 +136,121 @@ def test_cupti_stays_until_it_is_safe_to_leave(bursts, obstacle, removal):
 
 
 @pytest.mark.parametrize(
+    ("obstacle", "removal"),
+    [
+        ("gpu.launch('persistent', ns=-1)", "gpu.cupti.standin_finish()"),
+        ("gpu.capture(True)", "gpu.capture(False)"),
+        ("gpu.create_context(); gpu.driver.standin_keep_busy(True)", "gpu.cupti.standin_finish()"),
+    ],
+)
+def test_cupti_stays_away_until_it_is_safe_to_return(record, obstacle, removal):
+    run = record(f"""
+        gpu.start(); gpu.pause(); gpu.await_leaving()
+        {obstacle}
+        gpu.resume()
+        assert gpu.call_while(gpu.away, 0.5)
+        {removal}
+        gpu.await_return(); gpu.launch("after")
+    """)
+    assert run.names("kernel") == {"after": 1}
+    assert "came back from 1 bare pause" in run.warnings and "were missed" not in run.warnings
+
+
+def test_a_capture_is_seen_through_pointers_from_before_the_driver_started(record, native_target):
+    assert record([native_target, "capture"]).names("kernel") == {"after": 1}
+
+
+def test_ranges_that_cupti_cannot_return_for_are_told_of_and_waited_for_only_once(bursts):
+    run = bursts("""
+        gpu.launch("persistent", ns=-1)
+        # The test runs out of time if each of these waits.
+        signal.alarm(60)
+        for _ in range(100):
+            burst("missed")
+    """)
+    assert run.count("kernel") == 0
+    assert "were missed between" in run.warnings and "--no-bare-pauses" in run.warnings
+    assert "There is no GPU work: CUPTI was away" in run.warnings
+
+
+def test_cupti_comes_and_goes_beside_a_queue_that_is_never_empty(record):
+    run = record("""
+        def keep_full(check):
+            while check():
+                gpu.driver.standin_queue(10, 400)
+        signal.alarm(60)
+        gpu.start(); gpu.pause(); keep_full(lambda: not gpu.away())
+        gpu.driver.standin_queue(400, 400); gpu.resume(); keep_full(gpu.away); gpu.launch("after")
+    """)
+    assert run.names("kernel") == {"after": 1}
+
+
+def test_the_drivers_own_threads_are_not_waited_for(bursts):
+    run = bursts("gpu.driver.standin_start_driver_thread(); burst('a'); gpu.await_leaving(); burst('b')")
+    assert run.names("kernel") == {"a": 1, "b": 1}
+
+
+@pytest.mark.parametrize(
     ("variable", "value", "code"),
     [
         ("STANDIN_CUPTI_VERSION", "23", ""),
+        ("UNUSED", "", "gpu.driver.standin_add_way_into_cupti()"),
         ("UNUSED", "", "gpu.cupti.standin_add_context()"),
         ("STANDIN_NO_LOCKS", "1", ""),
     ],
-    ids=["an old CUPTI", "a context that cannot be asked", "a driver whose locks are not seen"],
+    ids=["an old CUPTI", "two ways into CUPTI", "a context that cannot be asked", "locks that are not seen"],
 )
 def test_where_cupti_cannot_leave_a_pause_still_leaves_work_out(bursts, monkeypatch, variable, value, code):
     monkeypatch.setenv(variable, value)
     run = bursts(f"""
-        {code}
         burst("a"); gpu.launch("between")
+        {code}
         assert gpu.call_while(gpu.tracing, {SEVERAL_TRIES_S})
         burst("b")
     """)
     assert run.names("kernel") == {"a": 1, "b": 1}
 
 
-def test_a_kernel_that_waits_for_its_host_is_not_launched_while_cupti_leaves(bursts):
-    run = bursts("""
-        import threading
-        def launch_just_then():
-            while not gpu.cupti.standin_leaving() & 1 and not gpu.away():
+@pytest.mark.parametrize(
+    "call", ["gpu.launch('waits for the host', ns=-1)", "gpu.driver.standin_stay_in_cupti(1)"]
+)
+@pytest.mark.parametrize(
+    "change", ["begin(); gpu.await_leaving()", "gpu.await_leaving(); begin(); burst('b')"]
+)
+def test_a_call_that_begins_just_as_cupti_comes_or_goes_waits(bursts, call, change):
+    run = bursts(f"""
+        def call_just_then(was_away):
+            while not gpu.on_its_way() and gpu.away() == was_away:
                 time.sleep(0.001)
-            gpu.launch("waits for the host", ns=-1)
+            {call}
+        def begin():
+            threads.append(threading.Thread(target=call_just_then, args=[gpu.away()])); threads[0].start()
+        threads = []
         burst("a")
-        thread = threading.Thread(target=launch_just_then); thread.start()
-        gpu.await_leaving(); thread.join(); gpu.cupti.standin_finish(); burst("b")
+        {change}
+        threads[0].join(); gpu.cupti.standin_finish()
     """)
-    assert run.names("kernel") == {"a": 1, "b": 1}
+    assert run.names("kernel")["a"] == 1
+
+
+def test_cupti_does_not_leave_while_a_thread_is_inside_it(bursts):
+    run = bursts("""
+        def dawdle():
+            while not gpu.away():
+                gpu.driver.standin_stay_in_cupti(20)
+        burst("a")
+        threads = [threading.Thread(target=dawdle) for _ in range(4)]
+        for thread in threads:
+            thread.start()
+        gpu.await_leaving()
+    """)
+    assert run.names("kernel") == {"a": 1}
 
 
 def test_a_thread_with_a_lock_from_before_the_gate_gets_through_it(bursts):
     run = bursts("""
-        import threading
-        burst("a"); time.sleep(0.3)
-        threading.Thread(target=gpu.driver.standin_stay_in_driver, args=[600]).start()
+        burst("a"); time.sleep(0.1)
+        threading.Thread(target=gpu.driver.standin_stay_in_driver, args=[900]).start()
         gpu.await_leaving(); burst("b")
     """)
     assert run.names("kernel") == {"a": 1, "b": 1}
@@ -144,51 +270,27 @@ def test_work_that_outlasts_its_range_keeps_its_time(bursts, bare):
     assert (kernel["name"], kernel["duration_ns"] >= 900_000_000) == ("long", True)
 
 
-@pytest.mark.parametrize("bare", [False, True])
-def test_cupti_stops_or_leaves_when_the_duration_is_over(record, bare):
+@pytest.mark.parametrize(("options", "bare"), [([], True), (["--no-bare-pauses"], False)])
+def test_cupti_stops_or_leaves_when_the_duration_is_over(record, options, bare):
     code = f"""
         gpu.start(); gpu.launch("k")
         assert not gpu.call_while(gpu.attached, 60)
         assert gpu.away() == {bare}
     """
-    assert record(code, "--duration", "2s", *["--bare-pauses"] * bare).names("kernel") == {"k": 1}
+    assert record(code, "--duration", "2s", *options).names("kernel") == {"k": 1}
 
 
-def test_a_child_that_is_forked_during_a_hold_is_not_held(bursts):
+def test_a_child_that_is_forked_while_the_gate_is_closed_is_not_stopped(bursts):
     run = bursts("""
-        import threading
-        burst("a"); gpu.driver.standin_keep_busy()
-        held_since = [time.monotonic()]
-        def call():
-            while True:
-                held_since[0] = time.monotonic()
-                gpu.cupti.standin_synchronize(7); time.sleep(0.001)
-        threading.Thread(target=call, daemon=True).start()
-        while time.monotonic() - held_since[0] < 0.03:
+        burst("a")
+        while not gpu.on_its_way() and not gpu.away():
             time.sleep(0.001)
         if not (child := os.fork()):
-            signal.alarm(4)
-            gpu.cupti.standin_synchronize(7)
+            signal.alarm(20)
+            gpu.driver.standin_stay_in_driver(1)
             os._exit(0)
         assert os.waitpid(child, 0)[1] == 0
     """)
-    assert run.names("kernel") == {"a": 1}
-
-
-def test_a_program_that_makes_no_calls_is_left_alone(bursts):
-    run = bursts(f"burst('a'); time.sleep({SEVERAL_TRIES_S}); burst('b')")
-    assert "came back from 1 bare pause " in run.warnings
-
-
-def test_a_graph_capture_that_began_in_a_bare_pause_keeps_cupti_until_it_ends(bursts):
-    run = bursts(
-        f"""
-        gpu.cupti.standin_capture(True); burst("a"); gpu.cupti.standin_make_node(True)
-        assert gpu.call_while(gpu.tracing, {SEVERAL_TRIES_S})
-        gpu.cupti.standin_capture(False); gpu.cupti.standin_make_node(False)
-        gpu.await_leaving()
-        """,
-    )
     assert run.names("kernel") == {"a": 1}
 
 
@@ -248,10 +350,10 @@ def test_a_stream_keeps_the_name_it_got_in_a_bare_pause(record, native_target):
     assert ["first" in lane.label for lane in run.lanes("stream")] == [True, False]
 
 
-@pytest.mark.parametrize("bare", [False, True])
-def test_an_earlier_host_hears_of_bare_pauses_only_when_they_are_wanted(bare):
+@pytest.mark.parametrize("bare", [None, False, True])
+def test_an_earlier_host_hears_of_bare_pauses_only_when_they_are_chosen(bare):
     sent = Options(bare_pauses=bare).to_dict()
-    assert ("bare_pauses" in sent, Options.from_dict(sent).bare_pauses) == (bare, bare)
+    assert ("bare_pauses" in sent, Options.from_dict(sent).bare_pauses) == (bare is not None, bare)
 
 
 def test_bare_pauses_are_refused_where_cupti_has_to_listen(cli):

@@ -12,6 +12,7 @@ from recorder_support import read_saved, running
 pytestmark = [needs_gpu, pytest.mark.usefixtures("in_own_folder")]
 EACH_BURST = 4 * 110
 both_ways = pytest.mark.parametrize("way", [[], ["--bare-pauses"]], ids=["attached", "bare"])
+in_or_out = pytest.mark.parametrize("way", [["--no-bare-pauses"], []], ids=["attached", "bare"])
 
 
 @pytest.fixture(scope="session")
@@ -55,21 +56,38 @@ def test_busy_threads_lose_nothing_to_pauses(pauses, case, count, bare_pauses, a
 
 
 @both_ways
-def test_calls_may_begin_at_any_moment_of_a_pause(pauses, way, monkeypatch):
+@pytest.mark.parametrize("case", ["rare-calls", "handshakes", "captures", "two-contexts"])
+def test_other_threads_may_do_anything_as_cupti_comes_and_goes(pauses, case, way, monkeypatch):
     monkeypatch.setenv("MALLOC_PERTURB_", "165")
-    run = bursts(pauses, "rare-calls", 15, *way)
-    assert (run.count("kernel", "counted"), returns(run) >= 5) == (1500, bool(way))
+    run = bursts(pauses, case, 10, *way)
+    assert (run.count("kernel", "counted"), returns(run) >= 3) == (1000, bool(way)), run.warnings
 
 
-def test_cupti_stays_in_a_process_with_two_contexts(pauses):
-    run = bare_bursts(pauses, "two-contexts", 4)
-    assert (run.count("kernel", "counted"), returns(run)) == (400, 1)
+def test_the_device_may_be_reset_in_a_pause(pauses):
+    run = bare_bursts(pauses, "reset", 5)
+    assert (run.count("kernel", "counted"), returns(run) >= 2) == (500, True), run.warnings
 
 
-@pytest.mark.parametrize("begins_in_the_pause", [0, 1])
-def test_cupti_leaves_only_after_a_graph_capture(pauses, begins_in_the_pause):
-    run = bare_bursts(pauses, "capture", begins_in_the_pause)
+def test_cupti_leaves_only_after_a_graph_capture(pauses):
+    run = bare_bursts(pauses, "capture", 0)
     assert (run.count("kernel", "counted"), returns(run)) == (100, 2)
+
+
+@pytest.mark.parametrize(("case", "number"), [("capture", 1), ("persistent", 0)])
+def test_a_range_that_cupti_cannot_return_for_is_told_of(pauses, case, number):
+    run = bare_bursts(pauses, case, number)
+    assert (run.count("kernel"), "were missed between" in run.warnings) == (0, True)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param("cupy_resumed", marks=needs("cupy")), pytest.param("torch_resumed", marks=needs("torch"))],
+)
+def test_a_resume_waits_for_the_end_of_a_frameworks_graph_capture(name):
+    run = framework(name)
+    counted = run.events("range", "counted")[0]
+    assert sum(it["start_ns"] > counted["start_ns"] for it in run.events("kernel")) == 100
+    assert returns(run) == 1
 
 
 def test_streams_may_be_named_during_a_graph_capture_in_a_bare_pause(pauses):
@@ -84,12 +102,6 @@ def test_a_pause_does_not_block_a_persistent_kernel(pauses, traced, way):
     assert (run.count("kernel", "counted"), run.count("mark")) == (100, 0)
 
 
-@both_ways
-def test_a_pause_does_not_block_kernels_that_wait_for_calls(pauses, way):
-    run = bursts(pauses, "handshakes", 10, *way)
-    assert (run.names("kernel"), returns(run) >= 3) == ({"counted()": 1000}, bool(way))
-
-
 def test_cupti_leaves_a_gpu_that_is_never_idle(pauses):
     run = bare_bursts(pauses, "full-queue", 0)
     assert (run.names("kernel"), returns(run)) == ({"counted()": 100}, 2)
@@ -100,7 +112,7 @@ def test_the_program_may_end_just_as_cupti_leaves(pauses, ms):
     assert bare_bursts(pauses, "exit-after-ms", ms).count("kernel", "counted") == EACH_BURST
 
 
-@both_ways
+@in_or_out
 def test_signals_pause_threads_in_the_middle_of_calls(pauses, way):
     with running(*way, "--", pauses, "long-gaps", "4") as process:
         time.sleep(2)
@@ -113,11 +125,11 @@ def test_signals_pause_threads_in_the_middle_of_calls(pauses, way):
     run = read_saved("run.lanes")
     last = run.events("range")[-1]
     assert sum(it["start_ns"] > last["start_ns"] for it in run.events("kernel", "counted")) == EACH_BURST
-    assert returns(run) == bool(way)
+    assert returns(run) == (not way)
 
 
 @pytest.mark.parametrize("duration", ["1.8s", "2s", "2.2s", "2.4s", "2.6s", "2.8s"])
-@both_ways
+@in_or_out
 def test_the_program_runs_on_after_the_duration(pauses, duration, way):
     run = record(pauses, "long-gaps", "3", options=["--duration", duration, *way])
     assert run.count("kernel", "filler") > 1000

@@ -90,9 +90,9 @@ def test_full_speed_while_paused_is_offered_only_with_gpu_timings(new_user, tmp_
     dialog = fill(user, "true")
     assert not dialog.bare_pauses.isEnabled()
     user.push(dialog.gpu)
-    assert "--bare-pauses" not in dialog.capture().record_arguments(tmp_path)
+    assert "--no-bare-pauses" not in dialog.capture().record_arguments(tmp_path)
     user.push(dialog.bare_pauses)
-    assert "--bare-pauses" in dialog.capture().record_arguments(tmp_path)
+    assert "--no-bare-pauses" in dialog.capture().record_arguments(tmp_path)
 
 
 def test_a_missing_program_is_named(new_user):

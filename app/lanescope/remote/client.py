@@ -73,8 +73,10 @@ def record(
                         return int(data)
                     case Message.FAILED:
                         raise LanescopeError(f"{host}: {os.fsdecode(data)}")
-            if options.bare_pauses and not kept:
-                kept = "; --bare-pauses needs an up-to-date Lanescope there"
+            if options.bare_pauses is not None and not kept:
+                kept = (
+                    f"; --{'no-' * (not options.bare_pauses)}bare-pauses needs an up-to-date Lanescope there"
+                )
             raise LanescopeError(f"{host}: the connection was lost{kept}")
 
 

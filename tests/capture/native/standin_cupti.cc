@@ -2,11 +2,7 @@
 // thread, which is kept while it holds unfinished work; a thread's work that finishes in the order of its launch;
 // records that are dropped when there is no buffer; and a way out that forgets everything.
 #include <cupti_activity.h>
-#include <cupti_callbacks.h>
-#include <cupti_driver_cbid.h>
-#include <cupti_runtime_cbid.h>
 #include <pthread.h>
-#include <time.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -20,19 +16,10 @@
 
 #include "standin.h"
 
-#define DRIVER(name) CUPTI_DRIVER_TRACE_CBID_##name
-
 namespace {
 
 constexpr size_t kStride = 256;
 constexpr uint32_t kUnfinishedBit = 1u << 31;
-constexpr uint32_t kLaunch = CUPTI_RUNTIME_TRACE_CBID_cudaLaunchKernel_v7000,
-                   kCopy = CUPTI_RUNTIME_TRACE_CBID_cudaMemcpyAsync_v3020,
-                   kMemset = CUPTI_RUNTIME_TRACE_CBID_cudaMemsetAsync_v3020,
-                   kRecord = CUPTI_RUNTIME_TRACE_CBID_cudaEventRecord_v3020,
-                   kWait = CUPTI_RUNTIME_TRACE_CBID_cudaStreamWaitEvent_v3020,
-                   kSynchronize = CUPTI_RUNTIME_TRACE_CBID_cudaStreamSynchronize_v3020,
-                   kGetDevice = CUPTI_RUNTIME_TRACE_CBID_cudaGetDevice_v3020;
 
 struct Buffer {
   uint8_t* memory = nullptr;
@@ -56,25 +43,26 @@ struct State {
   std::map<pid_t, std::vector<Buffer>> buffers;
   std::map<pid_t, std::vector<Queued>> queued;
   size_t dropped = 0;
-  int contexts = 1;
   bool was_disabled = false;
-  std::atomic<bool> started{false}, leaving{false};
-  std::atomic<uint32_t> correlation{0};
+  std::atomic<bool> started{false}, leaving{false}, attaching{false};
+  std::atomic<int> visitors{0};
 };
 State& state = *new State;
 #define LOCK std::lock_guard<std::recursive_mutex> lock(state.mutex)
 
+void handle(uint32_t domain, uint32_t id, const void* data);
+
 // Any call does this.
 void attach() {
   if (state.started) return;
-  if (standin_driver.busy) standin_fail("attaching blocked launches until a running kernel ended");
+  // Launches go on for a while before it blocks them.
+  state.attaching = true;
+  usleep(10'000);
+  state.attaching = false;
+  standin_driver.tool = handle;
+  if (standin_is_busy()) standin_fail("attaching blocked launches until a running kernel ended");
+  standin_driver.correlation = 0;
   state.started = true;
-}
-
-uint64_t now() {
-  timespec time;
-  clock_gettime(CLOCK_REALTIME, &time);
-  return time.tv_sec * 1000000000ull + time.tv_nsec;
 }
 
 void deliver(const Buffer& buffer) { state.complete(nullptr, 0, buffer.memory, buffer.size, buffer.used); }
@@ -102,7 +90,6 @@ uint8_t* emit(CUpti_ActivityKind kind, Record record) {
 void emit_kernel(CUpti_ActivityKernel10 kernel, bool running) {
   LOCK;
   std::vector<Queued>& queued = state.queued[gettid()];
-  if (running) standin_driver.busy = true;
   if (!running && queued.empty()) return void(emit(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, kernel));
   Queued work{nullptr, kernel.start, running ? 0 : kernel.end};
   kernel.start = kernel.end = 0;
@@ -134,31 +121,30 @@ void call_back(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackDat
   if (subscriber) subscriber(nullptr, domain, id, &data);
 }
 
-// A runtime call around a driver call, which share a correlation id. An id of 0 leaves that one out.
-uint32_t call(uint32_t runtime_id, uint32_t driver_id = 0, uintptr_t first = 0, uintptr_t second = 0) {
-  uintptr_t arguments[] = {first, second};
-  int result = 0;
-  CUpti_CallbackData data{};
-  data.functionParams = arguments;
-  data.functionReturnValue = &result;
-  data.correlationId = ++state.correlation;
-  data.callbackSite = CUPTI_API_ENTER;
-  call_back(CUPTI_CB_DOMAIN_RUNTIME_API, runtime_id, data);
-  call_back(CUPTI_CB_DOMAIN_DRIVER_API, driver_id, data);
-  data.callbackSite = CUPTI_API_EXIT;
-  call_back(CUPTI_CB_DOMAIN_DRIVER_API, driver_id, data);
-  call_back(CUPTI_CB_DOMAIN_RUNTIME_API, runtime_id, data);
-  return data.correlationId;
+void take_record(const CUpti_Activity* record, size_t size) {
+  union {
+    CUpti_ActivityKernel10 kernel;
+    struct {
+      CUpti_ActivityKind kind;
+      uint8_t rest[kStride - sizeof kind];
+    } other;
+  } copy{};
+  std::memcpy(&copy, record, size);
+  if (record->kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) return void(emit(record->kind, copy.other));
+  LOCK;
+  copy.kernel.name = state.names.insert(copy.kernel.name).first->c_str();
+  emit_kernel(copy.kernel, !copy.kernel.end);
 }
 
-template <typename Record>
-Record work(uint32_t correlation, uint32_t stream, int64_t duration_ns) {
-  Record record{};
-  record.start = now();
-  record.end = record.start + duration_ns;
-  record.streamId = stream;
-  record.correlationId = correlation;
-  return record;
+void handle(uint32_t domain, uint32_t id, const void* data) {
+  if (!state.started) return;
+  state.visitors++;
+  if (state.leaving) standin_fail("a thread went into memory that CUPTI was freeing");
+  if (domain == kRecordDomain) take_record(static_cast<const CUpti_Activity*>(data), id);
+  else if (domain == kDawdleDomain) usleep(1000 * id);
+  else if (domain == kFinishDomain) { LOCK; fill_in_queued(now()); }
+  else call_back(static_cast<CUpti_CallbackDomain>(domain), id, *static_cast<const CUpti_CallbackData*>(data));
+  state.visitors--;
 }
 
 CUptiResult set(std::set<uint32_t>& enabled, uint32_t id, bool on) {
@@ -179,83 +165,10 @@ void emit_device() {
 // So that a forked child finds the lock free.
 const int forks_safely =
     pthread_atfork([] { state.mutex.lock(); }, [] { state.mutex.unlock(); }, [] { new (&state.mutex) std::recursive_mutex; });
-const bool hooked = standin_driver.on_version_call = [] { call(0, DRIVER(cuDriverGetVersion)); };
 
 }  // namespace
 
 extern "C" {
-
-void standin_launch(const char* name, uint32_t stream, int64_t duration_ns) {
-  auto kernel = work<CUpti_ActivityKernel10>(call(kLaunch, DRIVER(cuLaunchKernel)), stream, duration_ns);
-  kernel.gridX = 2147483647, kernel.gridY = 65535, kernel.gridZ = 3;
-  kernel.blockX = 1024, kernel.blockY = 2, kernel.blockZ = 64;
-  kernel.registersPerThread = 255;
-  kernel.staticSharedMemory = 49152, kernel.dynamicSharedMemory = 100000;
-  LOCK;
-  kernel.name = state.names.insert(name).first->c_str();
-  emit_kernel(kernel, duration_ns < 0);
-}
-
-void standin_finish() {
-  LOCK;
-  fill_in_queued(now());
-  standin_driver.busy = false;
-}
-
-void standin_copy(uint32_t stream, uint64_t bytes, int direction, int source, int target) {
-  auto fill = [&](auto copy) {
-    copy.bytes = bytes, copy.copyKind = direction, copy.srcKind = source, copy.dstKind = target;
-    return copy;
-  };
-  if (direction != CUPTI_ACTIVITY_MEMCPY_KIND_PTOP)
-    return void(emit(CUPTI_ACTIVITY_KIND_MEMCPY, fill(work<CUpti_ActivityMemcpy6>(call(kCopy), stream, 500))));
-  auto copy = fill(work<CUpti_ActivityMemcpyPtoP4>(call(kCopy), stream, 500));
-  copy.dstDeviceId = 1;
-  emit(CUPTI_ACTIVITY_KIND_MEMCPY2, copy);
-}
-
-void standin_memset(uint32_t stream, uint64_t bytes) {
-  auto memset = work<CUpti_ActivityMemset4>(call(kMemset), stream, 100);
-  memset.bytes = bytes;
-  emit(CUPTI_ACTIVITY_KIND_MEMSET, memset);
-}
-
-void standin_allocate(int64_t bytes) {
-  CUpti_ActivityMemory4 memory{};
-  memory.memoryOperationType =
-      bytes > 0 ? CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION : CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
-  memory.memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
-  memory.bytes = std::abs(bytes);
-  memory.timestamp = now();
-  emit(CUPTI_ACTIVITY_KIND_MEMORY2, memory);
-}
-
-void standin_record_event(uintptr_t event, uintptr_t stream) { call(kRecord, DRIVER(cuEventRecord), event, stream); }
-void standin_wait_event(uintptr_t stream, uintptr_t event) { call(kWait, DRIVER(cuStreamWaitEvent), stream, event); }
-void standin_synchronize(uint32_t stream) { call(kSynchronize, DRIVER(cuStreamSynchronize), stream); }
-void standin_synchronize_device() { call(0, DRIVER(cuCtxSynchronize)); }
-void standin_synchronize_event(uintptr_t event) { call(0, DRIVER(cuEventSynchronize), event); }
-void standin_get_device() { call(kGetDevice); }
-void standin_profiler(bool start) { call(0, start ? DRIVER(cuProfilerStart) : DRIVER(cuProfilerStop)); }
-
-void standin_capture(bool begin) {
-  if (!begin) standin_driver.capturing = false;
-  call(0, begin ? DRIVER(cuStreamBeginCapture_v2) : DRIVER(cuStreamEndCapture));
-  if (begin) standin_driver.capturing = true;
-}
-
-void standin_make_node(bool by_capture) {
-  CUpti_CallbackData data{};
-  if (!by_capture) call_back(CUPTI_CB_DOMAIN_DRIVER_API, DRIVER(cuGraphClone), data);
-  call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, data);
-  data.callbackSite = CUPTI_API_EXIT;
-  if (!by_capture) call_back(CUPTI_CB_DOMAIN_DRIVER_API, DRIVER(cuGraphClone), data);
-}
-
-void standin_add_context() {
-  LOCK;
-  state.contexts++;
-}
 
 bool standin_attached() {
   LOCK;
@@ -267,7 +180,7 @@ bool standin_tracing() {
   return state.was_disabled || state.kinds.count(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
 }
 
-bool standin_leaving() { return state.leaving; }
+bool standin_on_its_way() { return state.leaving || state.attaching; }
 bool standin_away() { return !state.started; }
 
 CUptiResult cuptiGetVersion(uint32_t* version) {
@@ -298,19 +211,19 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
 CUptiResult cuptiActivityEnableAndDump(CUpti_ActivityKind kind) {
   LOCK;
   cuptiActivityEnable(kind);
-  for (int i = 0; kind == CUPTI_ACTIVITY_KIND_CONTEXT && i < state.contexts; i++) emit(kind, CUpti_ActivityContext{});
+  for (uint32_t i = 0; kind == CUPTI_ACTIVITY_KIND_CONTEXT && i <= standin_driver.contexts; i++) emit(kind, CUpti_ActivityContext{});
   return CUPTI_SUCCESS;
 }
 
 CUptiResult cuptiFinalize() {
   // Launches go on for a while before it blocks them.
   state.leaving = true;
+  if (state.visitors) standin_fail("CUPTI freed memory that a thread was using");
   usleep(30'000);
   LOCK;
-  if (standin_driver.busy) standin_fail("launches were blocked until a running kernel ended");
+  if (standin_is_busy()) standin_fail("launches were blocked until a running kernel ended");
   state.subscriber = nullptr;
   state.kinds.clear(), state.callbacks.clear(), state.buffers.clear();
-  state.correlation = 0;
   state.started = state.was_disabled = false;
   state.leaving = false;
   return CUPTI_SUCCESS;
@@ -334,7 +247,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
 #define NAME(call) if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id == DRIVER(call)) return *name = #call, CUPTI_SUCCESS;
   NAME(cuLaunchKernel) NAME(cuEventRecord) NAME(cuStreamWaitEvent) NAME(cuStreamSynchronize) NAME(cuCtxSynchronize)
   NAME(cuEventSynchronize) NAME(cuProfilerStart) NAME(cuProfilerStop) NAME(cuDriverGetVersion)
-  NAME(cuStreamBeginCapture_v2) NAME(cuStreamEndCapture) NAME(cuGraphClone)
+  NAME(cuStreamBeginCapture_v2) NAME(cuStreamEndCapture) NAME(cuCtxCreate_v4) NAME(cuCtxDestroy_v2)
   return CUPTI_ERROR_INVALID_PARAMETER;
 }
 

@@ -1,6 +1,8 @@
-// Stands in for libcuda.so.1: it loads the injection library as the real driver does, and has one context.
+// Stands in for libcuda.so.1: it loads the injection library as the real driver does, and has a primary context and
+// room for one more.
 #include <cuda.h>
 #include <dlfcn.h>
+#include <pthread.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -16,23 +18,113 @@ void standin_fail(const char* harm) {
   std::abort();
 }
 
-void standin_keep_busy() { standin_driver.busy = true; }
+namespace {
 
-static std::mutex context_lock, inner_lock;
+enum : uintptr_t { kPrimary = 1, kCreated = 2 };
+std::mutex context_lock, inner_lock;
+std::atomic<bool> created;
+struct Event {
+  uintptr_t context;
+  uint64_t due;
+};
+const int forks_safely = pthread_atfork(nullptr, nullptr, [] { new (&context_lock) std::mutex; });
+
+void take_lock() {
+  if (!std::getenv("STANDIN_NO_LOCKS")) std::lock_guard<std::mutex> lock(context_lock);
+}
+
+void check_question(uintptr_t context) {
+  if (standin_driver.capturing) standin_fail("a graph capture was spoiled");
+  if (context == kCreated && !created) standin_fail("a destroyed context was used");
+}
+
+}  // namespace
+
+bool standin_is_busy() { return standin_driver.busy_contexts || now() < standin_driver.busy_until; }
+
+void tell(uint32_t domain, uint32_t id, const void* data) {
+  if (Tool tool = standin_driver.tool) tool(domain, id, data);
+}
+
+uint32_t call(uint32_t runtime_id, uint32_t driver_id, uintptr_t first, uintptr_t second, const std::function<void()>& body) {
+  uintptr_t arguments[] = {first, second};
+  int result = 0;
+  CUpti_CallbackData data{};
+  data.functionParams = arguments;
+  data.functionReturnValue = &result;
+  data.correlationId = ++standin_driver.correlation;
+  data.callbackSite = CUPTI_API_ENTER;
+  tell(CUPTI_CB_DOMAIN_RUNTIME_API, runtime_id, &data);
+  tell(CUPTI_CB_DOMAIN_DRIVER_API, driver_id, &data);
+  if (driver_id != DRIVER(cuDriverGetVersion)) take_lock();
+  body();
+  data.callbackSite = CUPTI_API_EXIT;
+  tell(CUPTI_CB_DOMAIN_DRIVER_API, driver_id, &data);
+  tell(CUPTI_CB_DOMAIN_RUNTIME_API, runtime_id, &data);
+  return data.correlationId;
+}
+
+void standin_keep_busy(bool in_created_context) {
+  call(0, DRIVER(cuLaunchKernel), 0, 0, [&] { standin_driver.busy_contexts |= in_created_context ? kCreated : kPrimary; });
+}
+
+void standin_queue(int ms, int most_ms) {
+  auto& until = standin_driver.busy_until;
+  call(0, DRIVER(cuLaunchKernel), 0, 0, [&] { until = std::max<uint64_t>(until, now()) + ms * 1'000'000ull; });
+  while (until > now() + most_ms * 1'000'000ull) usleep(1000);
+}
+
+void standin_finish() {
+  take_lock();
+  tell(kFinishDomain, 0);
+  standin_driver.busy_contexts = 0;
+}
 
 void standin_stay_in_driver(int ms) {
   std::lock_guard<std::mutex> outer(context_lock);
   for (; ms; ms--, usleep(1000)) std::lock_guard<std::mutex> inner(inner_lock);
 }
 
-void standin_enter_driver() {
-  if (!std::getenv("STANDIN_NO_LOCKS")) std::lock_guard<std::mutex> lock(context_lock);
+void standin_stay_in_cupti(int ms) { tell(kDawdleDomain, ms); }
+void standin_add_way_into_cupti() { standin_driver.other_way = standin_driver.tool.load(); }
+void standin_add_context() { standin_driver.contexts++; }
+
+void standin_start_driver_thread() {
+  pthread_t thread;
+  pthread_create(&thread, nullptr, [](void*) -> void* {
+    // It sleeps with a lock, as one that waits for a condition seems to.
+    for (std::mutex own; true;) own.lock(), usleep(20'000), own.unlock();
+  }, nullptr);
+}
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode) {
+  call(0, DRIVER(cuStreamBeginCapture_v2), reinterpret_cast<uintptr_t>(stream), 0, [] { standin_driver.capturing = true; });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph*) {
+  call(0, DRIVER(cuStreamEndCapture), reinterpret_cast<uintptr_t>(stream), 0, [] { standin_driver.capturing = false; });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxCreate(CUcontext* context, CUctxCreateParams*, unsigned, CUdevice) {
+  call(0, DRIVER(cuCtxCreate_v4), reinterpret_cast<uintptr_t>(context), 0, [&] {
+    *context = reinterpret_cast<CUcontext>(kCreated), created = true, standin_driver.contexts++;
+  });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxDestroy(CUcontext) {
+  call(0, DRIVER(cuCtxDestroy_v2), kCreated, 0, [] {
+    created = false, standin_driver.contexts--, standin_driver.busy_contexts &= kPrimary;
+  });
+  return CUDA_SUCCESS;
 }
 
 CUresult cuDriverGetVersion(int* version) {
   const char* chosen = std::getenv("STANDIN_DRIVER_VERSION");
   *version = chosen ? std::atoi(chosen) : 13000;
-  if (standin_driver.on_version_call) standin_driver.on_version_call();
+  call(0, DRIVER(cuDriverGetVersion));
   return CUDA_SUCCESS;
 }
 
@@ -48,17 +140,21 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned*, int* active) { return *
 CUresult cuDevicePrimaryCtxRelease(CUdevice) { return CUDA_SUCCESS; }
 CUresult cuCtxPushCurrent(CUcontext) { return CUDA_SUCCESS; }
 CUresult cuCtxPopCurrent(CUcontext*) { return CUDA_SUCCESS; }
-CUresult cuEventCreate(CUevent*, unsigned) { return CUDA_SUCCESS; }
-CUresult cuEventDestroy(CUevent) { return CUDA_SUCCESS; }
-CUresult cuEventQuery(CUevent) { return standin_driver.busy ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS; }
+CUresult cuEventCreate(CUevent* event, unsigned) { return *event = reinterpret_cast<CUevent>(new Event), CUDA_SUCCESS; }
+CUresult cuEventDestroy(CUevent event) { return delete reinterpret_cast<Event*>(event), CUDA_SUCCESS; }
 
-CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) {
-  return *context = reinterpret_cast<CUcontext>(&standin_driver), CUDA_SUCCESS;
+CUresult cuEventQuery(CUevent event) {
+  auto [context, due] = *reinterpret_cast<Event*>(event);
+  check_question(context);
+  return standin_driver.busy_contexts & context || now() < due ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
 }
 
-CUresult cuCtxRecordEvent(CUcontext, CUevent) {
-  standin_enter_driver();
-  if (standin_driver.capturing) standin_fail("a graph capture was spoiled");
+CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) { return *context = reinterpret_cast<CUcontext>(kPrimary), CUDA_SUCCESS; }
+
+CUresult cuCtxRecordEvent(CUcontext context, CUevent event) {
+  take_lock();
+  check_question(reinterpret_cast<uintptr_t>(context));
+  *reinterpret_cast<Event*>(event) = {reinterpret_cast<uintptr_t>(context), standin_driver.busy_until};
   return CUDA_SUCCESS;
 }
 
@@ -67,6 +163,6 @@ CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* status) {
 }
 
 CUresult cuStreamGetId(CUstream stream, unsigned long long* id) {
-  if (standin_driver.capturing) standin_fail("a graph capture was spoiled");
+  check_question(kPrimary);
   return *id = reinterpret_cast<uintptr_t>(stream), CUDA_SUCCESS;
 }

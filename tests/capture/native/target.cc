@@ -1,6 +1,9 @@
 // A target for the stand-in. Usage: target tick | target storm THREADS STEPS | target bursts THREADS | target nvtx
+// | target capture
+#include <dlfcn.h>
 #include <nvtx3/nvToolsExtCuda.h>
 #include <nvtx3/nvToolsExtPayload.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -44,7 +47,6 @@ void bursts(int count) {
   for (int thread = 0; thread < count; thread++) {
     threads.emplace_back([&, thread] {
       for (int done = 0; burst >= 0; usleep(200)) {
-        standin_enter_driver();
         standin_launch("filler", 10 + thread, 100);
         standin_synchronize(10 + thread);
         if (burst <= done) continue;
@@ -63,6 +65,22 @@ void bursts(int count) {
   for (std::thread& thread : threads) thread.join();
 }
 
+// As the CUDA runtime does, this looks its calls up before the driver starts.
+decltype(&cuStreamBeginCapture) begin_capture;
+decltype(&cuStreamEndCapture) end_capture;
+
+void capture_across_a_resume() {
+  auto stream = reinterpret_cast<CUstream>(9);
+  while (!standin_away()) usleep(1000);
+  begin_capture(stream, CU_STREAM_CAPTURE_MODE_GLOBAL);
+  kill(getppid(), SIGUSR2);
+  usleep(300'000);
+  end_capture(stream, nullptr);
+  while (standin_away()) usleep(1000);
+  standin_synchronize(7);
+  standin_launch("after", 7, 100);
+}
+
 void use_the_rest_of_nvtx() {
   nvtxNameOsThreadA(gettid(), "conductor");
   nvtxMarkW(L"wide \u00e9\U0001F600");
@@ -79,7 +97,10 @@ int main(int, char** argv) {
   std::string mode = argv[1];
   // NVTX sets itself up at its first call, in a way that the thread sanitizer takes for a race.
   nvtxInitialize(nullptr);
+  begin_capture = reinterpret_cast<decltype(begin_capture)>(dlsym(RTLD_DEFAULT, "cuStreamBeginCapture_v2"));
+  end_capture = cuStreamEndCapture;
   cuInit(0);
+  if (mode == "capture") kill(getppid(), SIGUSR1), capture_across_a_resume();
   if (mode == "tick") tick();
   if (mode == "bursts") bursts(std::stoi(argv[2]));
   if (mode == "nvtx") use_the_rest_of_nvtx();

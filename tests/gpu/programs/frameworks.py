@@ -1,6 +1,8 @@
 """Usage: frameworks.py NAME. Each function launches a known number of kernels inside the range `counted`."""
 
+import contextlib
 import os
+import signal
 import sys
 import time
 
@@ -116,6 +118,50 @@ def torch_bursts():
         print(f"the slowest step after it took {slowest:.3f} s", flush=True)
     assert replays.item() == steps
     distributed.destroy_process_group()
+
+
+@contextlib.contextmanager
+def pause_then(capture):
+    """Recording resumes in the middle of a graph capture that began in a bare pause."""
+    os.kill(os.getppid(), signal.SIGUSR1)
+    time.sleep(2)
+    with capture:
+        yield
+        os.kill(os.getppid(), signal.SIGUSR2)
+        time.sleep(0.5)
+    time.sleep(2)
+
+
+def torch_resumed():
+    import torch
+
+    x, graph = torch.zeros(1, device="cuda").add_(1), torch.cuda.CUDAGraph()
+    with pause_then(torch.cuda.graph(graph)):
+        x.add_(1)
+    with counted:
+        for _ in range(100):
+            graph.replay()
+        assert x.item() == 101
+
+
+def cupy_resumed():
+    import cupy
+
+    @contextlib.contextmanager
+    def capture():
+        with cupy.cuda.Stream(non_blocking=True) as stream:
+            stream.begin_capture()
+            yield
+            graphs.append(stream.end_capture())
+
+    x, graphs = cupy.zeros(1), []
+    x += 1
+    with pause_then(capture()):
+        x += 1
+    with counted:
+        for _ in range(100):
+            graphs[0].launch()
+        assert x.item() == 101
 
 
 def torch_profiler():

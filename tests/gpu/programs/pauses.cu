@@ -1,4 +1,5 @@
-// Usage: pauses CASE NUMBER. Each case has NVTX ranges `burst`, for --capture-range, and fails if its own result is wrong.
+// Usage: pauses CASE NUMBER [LONGEST_GAP_MS]
+// Each case has NVTX ranges `burst`, for --capture-range, and fails if its own result is wrong.
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExtCudaRt.h>
 #include <unistd.h>
@@ -22,6 +23,7 @@ __global__ void persistent() { while (!*(volatile unsigned*)&released) {} }
 __global__ void slow() { for (long long began = clock64(); clock64() - began < 400'000;) {} }
 
 std::atomic<unsigned> expected;
+int longest_gap_ms = 1200;
 
 void sleep_ms(int ms) { usleep(1000 * ms); }
 auto now() { return std::chrono::steady_clock::now(); }
@@ -50,10 +52,10 @@ cudaGraphExec_t end_capture(cudaStream_t stream) {
 }
 
 template <typename Body>
-void burst(Body body) {
+void burst(Body body, bool allocates = true) {
   nvtxRangePushA("burst");
   void* memory;
-  CHECK(cudaMalloc(&memory, 1 << 20));
+  if (allocates) CHECK(cudaMalloc(&memory, 1 << 20));
   body();
   nvtxRangePop();
 }
@@ -110,56 +112,83 @@ void beside_a_persistent_kernel(bool traced) {
   keep_launching(stream, 2 * kLongPauseMs);
 }
 
-// Again and again, a kernel waits for the host's next call.
-void with_handshakes(int bursts) {
-  cudaStream_t own = new_stream(), stream = new_stream();
-  unsigned* values;
-  CHECK(cudaMallocHost(&values, 2 * sizeof *values));
-  values[0] = 0, values[1] = 1;
-  for (int i = 0; i < bursts; i++) {
-    burst([&] { launch(counted, stream, 100); });
-    for (auto until = now() + std::chrono::seconds(1); now() < until; sleep_ms(1)) {
-      CHECK(cudaMemcpyToSymbolAsync(released, values, sizeof *values, 0, cudaMemcpyDefault, stream));
-      CHECK(cudaStreamSynchronize(stream));
-      persistent<<<1, 1, 0, own>>>();
-      CHECK(cudaMemcpyToSymbolAsync(released, values + 1, sizeof *values, 0, cudaMemcpyDefault, stream));
-      CHECK(cudaStreamSynchronize(own));
-    }
-  }
-}
-
-// Runs `step` in each of some threads, again and again, beside bursts that are a second apart.
+// Runs `step` in each of some threads, again and again. A burst may come at any moment of CUPTI's leaving.
 template <typename Step>
 void beside_threads(int count, int bursts, Step step) {
   cudaStream_t stream = new_stream();
+  // Loading a kernel waits for the GPU.
+  cudaFuncAttributes unused;
+  for (auto kernel : {counted, filler, persistent}) CHECK(cudaFuncGetAttributes(&unused, kernel));
   std::atomic<bool> over{false};
   std::vector<std::thread> threads;
   for (unsigned i = 0; i < count; i++) threads.emplace_back([&, seed = i]() mutable { while (!over) step(rand_r(&seed)); });
-  keep_launching(stream, 500);
-  for (int i = 0; i < bursts; i++) burst([&] { launch(counted, stream, 100); }), keep_launching(stream, 1000);
+  for (int i = 0; i < bursts; i++) {
+    for (auto until = now() + std::chrono::milliseconds(longest_gap_ms * (40 + rand() % 61) / 100); now() < until;)
+      keep_launching(stream, 1);
+    burst([&] { launch(counted, stream, 100); }, false);
+  }
   over = true;
   for (std::thread& thread : threads) thread.join();
 }
 
-// Too rare to be caught by a hold, so it begins while CUPTI is leaving.
-void rare_call(int chance) {
-  thread_local cudaStream_t stream = new_stream();
-  sleep_ms(chance / 4 % 200);
-  void* memory;
-  if (chance % 4 == 0) launch(filler, stream);
-  if (chance % 4 == 1) CHECK(cudaStreamSynchronize(stream));
-  if (chance % 4 == 2) CHECK(cudaStreamDestroy(new_stream()));
-  if (chance % 4 == 3) CHECK(cudaMalloc(&memory, 256) || cudaFree(memory));
+// A kernel waits for the host's next call, which comes through any of more streams than the GPU has queues.
+void handshake(int chance) {
+  static cudaStream_t own = new_stream(), streams[40];
+  static unsigned* values = [] {
+    for (cudaStream_t& stream : streams) stream = new_stream();
+    unsigned* made;
+    CHECK(cudaMallocHost(&made, 2 * sizeof *made));
+    return made[0] = 0, made[1] = 1, made;
+  }();
+  cudaStream_t stream = streams[chance % 40];
+  CHECK(cudaMemcpyToSymbolAsync(released, values, sizeof *values, 0, cudaMemcpyDefault, stream));
+  CHECK(cudaStreamSynchronize(stream));
+  persistent<<<1, 1, 0, own>>>();
+  sleep_ms(1);
+  CHECK(cudaMemcpyToSymbolAsync(released, values + 1, sizeof *values, 0, cudaMemcpyDefault, stream));
+  CHECK(cudaStreamSynchronize(own));
+  sleep_ms(3);
 }
 
-void call_in_own_context(int) {
-  thread_local void* context;
-  auto create = reinterpret_cast<int (*)(void**, unsigned, int)>(dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxCreate_v2"));
-  if (!context) CHECK(create(&context, 0, 0));
+void capture_and_launch(cudaStream_t stream, cudaStreamCaptureMode mode, int ms) {
+  cudaGraph_t graph;
+  cudaGraphExec_t ready;
+  CHECK(cudaStreamBeginCapture(stream, mode));
+  launch(filler, stream, 3), sleep_ms(ms);
+  CHECK(cudaStreamEndCapture(stream, &graph) || cudaGraphInstantiate(&ready, graph, 0));
+  CHECK(cudaGraphLaunch(ready, stream) || cudaStreamSynchronize(stream));
+  CHECK(cudaGraphExecDestroy(ready) || cudaGraphDestroy(graph));
+}
+
+void capture_often(int chance) {
+  static cudaStream_t stream = new_stream();
+  capture_and_launch(stream, cudaStreamCaptureModeGlobal, chance % 20);
+  sleep_ms(chance / 20 % 20);
+}
+
+void rare_call(int chance) {
+  thread_local cudaStream_t stream = new_stream();
+  sleep_ms(chance / 7 % 200);
+  void* memory;
+  if (chance % 7 == 0) launch(filler, stream);
+  if (chance % 7 == 1) CHECK(cudaStreamSynchronize(stream));
+  if (chance % 7 == 2) CHECK(cudaStreamDestroy(new_stream()));
+  if (chance % 7 == 3) CHECK(cudaMalloc(&memory, 256) || cudaFree(memory));
+  if (chance % 7 == 4) CHECK(cudaLaunchHostFunc(stream, [](void*) { sleep_ms(1); }, nullptr));
+  if (chance % 7 == 5) capture_and_launch(stream, cudaStreamCaptureModeThreadLocal, 0);
+  if (chance % 7 == 6) std::thread([own = stream, chance] { launch(filler, own), sleep_ms(chance / 1400 % 50); }).join();
+}
+
+void call_in_own_context(int chance) {
+  static void *context, *driver = dlopen("libcuda.so.1", RTLD_NOW);
+  if (!context) CHECK(reinterpret_cast<int (*)(void**, unsigned, int)>(dlsym(driver, "cuCtxCreate_v2"))(&context, 0, 0));
   // This context has a `total` of its own.
   filler<<<1, 1>>>();
   CHECK(cudaDeviceSynchronize());
   sleep_ms(1);
+  if (chance % 500) return;
+  CHECK(reinterpret_cast<int (*)(void*)>(dlsym(driver, "cuCtxDestroy_v2"))(context));
+  context = nullptr;
 }
 
 void during_a_capture(bool begins_early) {
@@ -192,16 +221,28 @@ void with_a_full_queue() {
   burst([] {});
 }
 
-int main(int, char** argv) {
+void with_resets(int bursts) {
+  for (int i = 0; i < bursts; i++) {
+    keep_launching(new_stream(), 400 + 100 * i);
+    CHECK(cudaDeviceReset());
+    expected = 0;
+    burst([] { launch(counted, new_stream(), 100); });
+  }
+}
+
+int main(int count, char** argv) {
+  if (count > 3) longest_gap_ms = atoi(argv[3]);
   std::string name = argv[1];
   int number = atoi(argv[2]);
   CHECK(cudaSetDevice(0));
+  if (name == "reset") with_resets(number);
   if (name == "long-gaps") busy_threads(number, kLongPauseMs);
   if (name == "short-gaps") busy_threads(number, 3);
   if (name == "exit-after-ms") busy_threads(1, number);
   if (name == "persistent") beside_a_persistent_kernel(number);
-  if (name == "handshakes") with_handshakes(number);
-  if (name == "rare-calls") beside_threads(16, number, rare_call);
+  if (name == "handshakes") beside_threads(1, number, handshake);
+  if (name == "captures") beside_threads(1, number, capture_often);
+  if (name == "rare-calls") beside_threads(32, number, rare_call);
   if (name == "two-contexts") beside_threads(1, number, call_in_own_context);
   if (name == "capture") during_a_capture(number);
   if (name == "naming") naming_during_a_capture();

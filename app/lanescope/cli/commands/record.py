@@ -70,15 +70,15 @@ def command(
         bool, typer.Option("--torch-ops", help="Add a range for each PyTorch operator.")
     ] = False,
     bare_pauses: Annotated[
-        bool,
+        bool | None,
         typer.Option(
-            "--bare-pauses",
-            help="Keep CUPTI out of the program while it is not recorded, so that it runs at full speed. "
-            "Resuming deadlocks a kernel that is waiting for a later CUDA call of its process: a persistent "
-            "one, or a collective between the GPUs of one process. Pausing can, rarely, crash a program "
-            "that calls CUDA from several threads.",
+            "--bare-pauses/--no-bare-pauses",
+            help="Take CUPTI out of the program whenever it is not recorded, for full speed; or never. "
+            "By default it leaves in a pause and after the recording, and stays while a delay or a capture "
+            "range is awaited.",
+            show_default=False,
         ),
-    ] = False,
+    ] = None,
     ssh: Annotated[
         str | None, typer.Option(metavar="HOST", help="Run and record there, and bring the capture back.")
     ] = None,

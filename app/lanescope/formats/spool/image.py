@@ -14,7 +14,7 @@ from lanescope.formats.spool.log import Log
 from lanescope.formats.spool.places import Places
 from lanescope.formats.spool.ranges import Ranges
 from lanescope_capture import rows
-from lanescope_capture.rows import Ending, Type
+from lanescope_capture.rows import Ending, Loss, Type
 
 _HELD = {*waits.TYPES, Type.MEMORY, Type.GATE, Type.SETTLED, Type.RESTART}
 """These make sense only once everything has been read."""
@@ -60,6 +60,10 @@ class Image:
     def held(self, *types: Type) -> np.ndarray:
         return rows.joined(part for row_type in types for part in self._held[row_type])
 
+    @property
+    def losses(self) -> set[int]:
+        return set(rows.of_type(self.status, Type.DROPPED)["where"].tolist())
+
     def restarts(self, *, bare: bool) -> np.ndarray:
         """When CUPTI was away: for a bare pause, or else for an earlier recorder's restart."""
         found = self.held(Type.RESTART)
@@ -80,7 +84,7 @@ class Image:
         """After reading: how many rows are known to be missing, and whether more may be."""
         written = [int(rows.wide(self._end, index).max(initial=0)) for index in range(len(self.logs))]
         missing = self._name_log.missing_rows() + sum(map(Log.missing_rows, self.logs, written))
-        dropped = Type.DROPPED in self.status["type"]
+        dropped = self.losses - {Loss.CUPTI_AWAY}
         gone = not dropped and not (len(self.names) and self.logs[0].windows)
         return missing, gone or self._status_damaged or any(
             log.cut_short for log in (*self.logs, self._name_log)

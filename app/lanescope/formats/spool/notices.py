@@ -136,10 +136,14 @@ class _Notices:
         for why, count, (first, last) in zip(
             drops["where"], rows.wide(drops, 0).tolist(), spans, strict=True
         ):
-            yield (
-                f"Dropped {count_text(count, 'record')} of {image.label} between {self._at(first)} and "
-                f"{self._at(last)}, because {_LOSSES[why]}."
-            )
+            when = f"between {self._at(first)} and {self._at(last)}"
+            if why == Loss.CUPTI_AWAY:
+                yield (
+                    f"GPU work and calls of {image.label} were missed {when}: CUPTI returns from a bare pause "
+                    "only when the GPU runs dry and no graph is being captured. --no-bare-pauses keeps it attached."
+                )
+            else:
+                yield f"Dropped {count_text(count, 'record')} of {image.label} {when}, because {_LOSSES[why]}."
         missing, perhaps_more = image.damage()
         # While it runs, a row that is being written looks the same as a damaged one.
         if (missing or perhaps_more) and not self._context.live:
@@ -174,6 +178,8 @@ class _Notices:
             return
         if not context.facts.gpu:
             cause = "--no-gpu was given"
+        elif any(Loss.CUPTI_AWAY in image.losses for image in self._images):
+            cause = "CUPTI was away while it ran"
         elif any(Type.CUPTI in image.names["type"] for image in self._images):
             cause = "the program started CUDA, but finished no work while it was recorded"
         elif not context.facts.has_gpu:

@@ -50,13 +50,12 @@ class CaptureDialog(QDialog):
         self.host = QLineEdit(placeholderText="This machine; or user@server, where Lanescope is installed")
         self.gpu = QCheckBox("GPU timings")
         self.gpu.setToolTip("Without them, only processes, threads and NVTX ranges are recorded")
-        self.bare_pauses = QCheckBox("Full speed while paused (at some risk)")
+        self.bare_pauses = QCheckBox("Full speed while paused")
         self.bare_pauses.setEnabled(False)
         self.bare_pauses.setToolTip(
-            "Keeps CUPTI out of the program while it is not recorded.\n"
-            "Resuming deadlocks a kernel that is waiting for a later CUDA call of its process:\n"
-            "a persistent one, or a collective between the GPUs of one process.\n"
-            "Pausing can, rarely, crash a program that calls CUDA from several threads."
+            "Takes CUPTI out of the program during a pause.\n"
+            "Allocations are then not seen, and resuming waits until the GPU runs dry.\n"
+            "Turn this off for a program with a kernel that never ends."
         )
         self.gpu.toggled.connect(self.bare_pauses.setEnabled)
         self.output = QPlainTextEdit(readOnly=True, placeholderText="The program's output appears here.")

@@ -1,0 +1,77 @@
+// The calls of a program, as the stand-in driver reports them to CUPTI.
+#include <cupti_activity.h>
+
+#include <cstdlib>
+
+#include "standin.h"
+
+namespace {
+
+template <typename Record>
+void report(CUpti_ActivityKind kind, Record record) {
+  record.kind = kind;
+  tell(kRecordDomain, sizeof record, &record);
+}
+
+template <typename Record>
+Record work(uint32_t correlation, uint32_t stream, int64_t duration_ns) {
+  Record record{};
+  record.start = now();
+  record.end = record.start + duration_ns;
+  record.streamId = stream;
+  record.correlationId = correlation;
+  return record;
+}
+
+}  // namespace
+
+extern "C" {
+
+void standin_launch(const char* name, uint32_t stream, int64_t duration_ns) {
+  uint32_t correlation = call(kLaunch, DRIVER(cuLaunchKernel), 0, 0, [&] { standin_driver.busy_contexts |= duration_ns < 0; });
+  auto kernel = work<CUpti_ActivityKernel10>(correlation, stream, duration_ns);
+  kernel.gridX = 2147483647, kernel.gridY = 65535, kernel.gridZ = 3;
+  kernel.blockX = 1024, kernel.blockY = 2, kernel.blockZ = 64;
+  kernel.registersPerThread = 255;
+  kernel.staticSharedMemory = 49152, kernel.dynamicSharedMemory = 100000;
+  kernel.name = name;
+  if (duration_ns < 0) kernel.end = 0;
+  report(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, kernel);
+}
+
+void standin_copy(uint32_t stream, uint64_t bytes, int direction, int source, int target) {
+  auto fill = [&](auto copy) {
+    copy.bytes = bytes, copy.copyKind = direction, copy.srcKind = source, copy.dstKind = target;
+    return copy;
+  };
+  if (direction != CUPTI_ACTIVITY_MEMCPY_KIND_PTOP)
+    return void(report(CUPTI_ACTIVITY_KIND_MEMCPY, fill(work<CUpti_ActivityMemcpy6>(call(kCopy), stream, 500))));
+  auto copy = fill(work<CUpti_ActivityMemcpyPtoP4>(call(kCopy), stream, 500));
+  copy.dstDeviceId = 1;
+  report(CUPTI_ACTIVITY_KIND_MEMCPY2, copy);
+}
+
+void standin_memset(uint32_t stream, uint64_t bytes) {
+  auto memset = work<CUpti_ActivityMemset4>(call(kMemset), stream, 100);
+  memset.bytes = bytes;
+  report(CUPTI_ACTIVITY_KIND_MEMSET, memset);
+}
+
+void standin_allocate(int64_t bytes) {
+  CUpti_ActivityMemory4 memory{};
+  memory.memoryOperationType =
+      bytes > 0 ? CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION : CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE;
+  memory.memoryKind = CUPTI_ACTIVITY_MEMORY_KIND_DEVICE;
+  memory.bytes = std::abs(bytes);
+  memory.timestamp = now();
+  report(CUPTI_ACTIVITY_KIND_MEMORY2, memory);
+}
+
+void standin_record_event(uintptr_t event, uintptr_t stream) { call(kRecord, DRIVER(cuEventRecord), event, stream); }
+void standin_wait_event(uintptr_t stream, uintptr_t event) { call(kWait, DRIVER(cuStreamWaitEvent), stream, event); }
+void standin_synchronize(uint32_t stream) { call(kSynchronize, DRIVER(cuStreamSynchronize), stream); }
+void standin_synchronize_device() { call(0, DRIVER(cuCtxSynchronize)); }
+void standin_synchronize_event(uintptr_t event) { call(0, DRIVER(cuEventSynchronize), event); }
+void standin_get_device() { call(kGetDevice); }
+void standin_profiler(bool start) { call(0, start ? DRIVER(cuProfilerStart) : DRIVER(cuProfilerStop)); }
+}
