@@ -54,10 +54,7 @@ class Options:
 
     def to_dict(self) -> dict[str, Any]:
         """A host with an earlier Lanescope refuses an option that it does not know."""
-        fields = asdict(self)
-        if self.bare_pauses is None:
-            del fields["bare_pauses"]
-        return fields
+        return {name: value for name, value in asdict(self).items() if value or name != "bare_pauses"}
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "Options":

@@ -17,6 +17,8 @@ constexpr int64_t kLongestStopToLeave = 2 * os::kSecond, kLongestStopToReturn = 
 constexpr int64_t kShortestAbsence = 100 * os::kMillisecond;
 // A capture range waits this long for CUPTI, once in each bare pause.
 constexpr int64_t kPatienceToReturn = 4 * os::kSecond;
+// Short ranges share their tries, since each alone leaves no time for one.
+constexpr int64_t kTriesCarryOver = os::kSecond;
 
 }  // namespace
 
@@ -32,14 +34,14 @@ BarePause::BarePause(Spool& out, Flusher& flusher, std::function<bool()> goes_on
     : out_(out), flusher_(flusher), goes_on_(goes_on), left_ns_(os::wall_ns()) {}
 
 // Detaching after a forced flush has been seen to hang the next launch of a graph.
-bool BarePause::can_leave() const { return !cupti_is_away() && cupti_can_detach() && gate_works_ && !flusher_.was_forced(); }
+bool BarePause::can_leave() const { return !cupti_is_away() && cupti_can_detach() && is_safe_ && !flusher_.was_forced(); }
 
 bool BarePause::try_to_leave() {
   if (!bare_pause_is_wanted() || !can_leave()) return stop_trying(), false;
   if (!trying_since_ns_) trying_since_ns_ = os::steady_ns();
   if (os::steady_ns() - trying_since_ns_ < kPrepareAfter) return false;
   if (!lull_) {
-    delicate::follow_old_pointers();
+    if (!(is_safe_ = delicate::follow_old_pointers())) return false;
     callbacks::watch_calls();
     lull_.emplace([this] { return goes_on_() && bare_pause_is_wanted(); }, kLearningToLeave, kLongestStopToLeave);
   }
@@ -63,14 +65,19 @@ bool BarePause::is_ready_to_leave() {
   uint64_t contexts = flusher_.activity.contexts_seen - before;
   if (!contexts || contexts > lull_->contexts()) return false;
   callbacks::next_id();
-  return gate_works_ = lull_->gate_works();
+  return is_safe_ = lull_->gate_works();
 }
 
 bool BarePause::try_to_return(const std::function<bool()>& attach) {
-  if (bare_pause_is_wanted()) return stop_trying(), true;
+  if (bare_pause_is_wanted()) {
+    wanted_ns_ = 0;
+    if (os::steady_ns() - tried_ns_ > kTriesCarryOver) stop_trying();
+    return true;
+  }
   bool recording = control().recording();
   if (!recording || !wanted_ns_) wanted_ns_ = os::wall_ns();
   if (!await_lull()) {
+    tried_ns_ = os::steady_ns();
     if (recording) out_.status.dropped(Loss::CuptiAway, 1, wanted_ns_);
     return true;
   }
@@ -83,11 +90,16 @@ bool BarePause::try_to_return(const std::function<bool()>& attach) {
 
 bool BarePause::await_lull() {
   auto is_wanted = [this] { return goes_on_() && !bare_pause_is_wanted(); };
-  if (!lull_) lull_.emplace(is_wanted, std::max(kLearningToReturn, may_return_ns_ - os::steady_ns()), kLongestStopToReturn);
-  if (!patient_until_ns_) patient_until_ns_ = os::steady_ns() + kPatienceToReturn;
+  int64_t now = os::steady_ns(), learning_ns = std::max(kLearningToReturn, may_return_ns_ - now);
+  if (!patient_until_ns_) patient_until_ns_ = now + kPatienceToReturn;
+  if (!lull_) {
+    lull_.emplace(is_wanted, learning_ns, kLongestStopToReturn);
+    patient_until_ns_ = std::max(patient_until_ns_, now + 2 * learning_ns);
+  }
   for (; is_wanted(); os::sleep_ns(os::kMillisecond)) {
+    bool is_last = os::steady_ns() > patient_until_ns_;
     if (lull_->find() && lull_->keep()) return true;
-    if (os::steady_ns() > patient_until_ns_) break;
+    if (is_last) break;
   }
   return false;
 }

@@ -32,9 +32,10 @@ class BarePause {
   Flusher& flusher_;
   const std::function<bool()> goes_on_;
   std::optional<Lull> lull_;
-  bool gate_works_ = true;
+  // False once the driver or the program turns out to be beyond the gate or the hooks.
+  bool is_safe_ = true;
   // On the steady clock.
-  int64_t trying_since_ns_ = 0, may_return_ns_ = 0, patient_until_ns_ = 0;
+  int64_t trying_since_ns_ = 0, tried_ns_ = 0, may_return_ns_ = 0, patient_until_ns_ = 0;
   // On the wall clock.
   int64_t left_ns_, wanted_ns_ = 0;
 };

@@ -52,6 +52,7 @@ class Collector {
       os::wake(answered);
       if (going) os::wait(asked, ticket, kTick);
     }
+    if (ending == Ending::None) bare_pause_.stop_trying();
   }
 
   void give_up() {
@@ -75,7 +76,8 @@ class Collector {
     ended_ = false;
     bool follows = cupti_is_away() ? bare_pause_.try_to_return([this] { return come_back(); }) : follow(control().recording());
     if (!follows) return give_up(), out_.end(Ending::Stopped), false;
-    if (!cupti_is_away() && bare_pause_.try_to_leave()) tracing_ = false;
+    if (recording_) bare_pause_.stop_trying();
+    else if (!cupti_is_away() && bare_pause_.try_to_leave()) tracing_ = false;
     int64_t now = os::steady_ns();
     if (now - flushed_ns_ < Flusher::kEvery) return flusher_.drain(), true;
     flushed_ns_ = now;

@@ -94,10 +94,9 @@ bool load_cupti(Spool& out) {
     Row row = make_row(Type::Cupti, os::wall_ns());
     driver_can_detach = control().bare_pauses != BarePauses::Never && can_ask_driver && version >= kDetachingDriver &&
                         delicate::follow_lookups();
-    is_away = driver_can_detach && bare_pause_is_wanted();
-    if (is_away) delicate::follow_old_pointers();
+    is_away = driver_can_detach && bare_pause_is_wanted() && delicate::follow_old_pointers();
     // Even this call would attach CUPTI.
-    else cupti.GetVersion(&row.where);
+    if (!is_away) cupti.GetVersion(&row.where);
     row.correlation = version;
     out.names.append(row, path.c_str());
     return true;

@@ -1,7 +1,5 @@
 #include "delicate.h"
 
-#include <pthread.h>
-
 #include <array>
 #include <string>
 #include <utility>
@@ -15,14 +13,14 @@ namespace {
 
 enum class Effect : uint8_t { None, BeginsCapture, EndsCapture, DestroysStream, Creates, Destroys, Resets, Other };
 
-// Each has its stream, its context or the place for one as its first argument.
+// Each has its stream, its device, its context or the place for one as its first argument.
 constexpr std::pair<const char*, Effect> kCalls[] = {
     {"cuStreamBeginCapture", Effect::BeginsCapture}, {"cuStreamBeginCaptureToGraph", Effect::BeginsCapture},
     {"cuStreamBeginCaptureToCig", Effect::BeginsCapture}, {"cuStreamEndCapture", Effect::EndsCapture},
     {"cuStreamEndCaptureToCig", Effect::EndsCapture}, {"cuStreamDestroy", Effect::DestroysStream},
     {"cuCtxCreate", Effect::Creates}, {"cuGLCtxCreate", Effect::Creates}, {"cuCtxDestroy", Effect::Destroys},
     {"cuCtxDetach", Effect::Destroys}, {"cuDevicePrimaryCtxReset", Effect::Resets},
-    {"cuDevicePrimaryCtxRetain", Effect::Other}, {"cuDevicePrimaryCtxRelease", Effect::Other}};
+    {"cuDevicePrimaryCtxRelease", Effect::Resets}, {"cuDevicePrimaryCtxRetain", Effect::Other}};
 constexpr const char* kSuffixes[] = {"", "_ptsz", "_v2", "_v2_ptsz", "_v3", "_v3_ptsz", "_v4", "_v5"};
 constexpr size_t kMostHooks = 48, kMostHandles = 1024;
 constexpr int64_t kLongestBan = 30 * os::kSecond;
@@ -66,6 +64,8 @@ struct Hook {
   Effect effect;
 } hooks[kMostHooks];
 size_t hook_count;
+// Where the call came from that started the driver.
+const void* starter;
 
 // A default stream is another one in each thread.
 uintptr_t stream_key(uintptr_t stream) {
@@ -89,7 +89,7 @@ void after(Effect effect, uintptr_t first, CUresult result) {
 // Counted first: either the ban sees the count, or this thread sees the ban.
 void begin_unbanned() {
   int64_t deadline = os::steady_ns() + kLongestBan;
-  for (under_way++; banned && !bans && os::steady_ns() < deadline; under_way++) {
+  for (under_way++; banned && !bans && cupti.owner == os::process_id() && os::steady_ns() < deadline; under_way++) {
     under_way--;
     os::wait(banned, 1, os::kSecond);
   }
@@ -122,7 +122,11 @@ void* hook_for(void* function) {
 }  // namespace
 
 bool follow_lookups() {
-  pthread_atfork(nullptr, nullptr, [] { banned = 0; });
+  os::Extent code = os::library_around(driver.address());
+  bool in_driver = false;
+  os::for_each_caller([&](uintptr_t address) {
+    if (std::exchange(in_driver, code.holds(address))) starter = reinterpret_cast<void*>(address);
+  });
   for (auto [name, effect] : kCalls)
     for (const char* suffix : kSuffixes) {
       void* function = driver.find((std::string(name) + suffix).c_str());
@@ -132,12 +136,18 @@ bool follow_lookups() {
       if (!os::replace_export(function, hook_for(function))) return false;
     }
   // cuGetProcAddress answers from a table.
-  return os::replace_pointers(os::library_around(driver.address()), driver.address(), hook_for);
+  return os::replace_pointers(code, driver.address(), hook_for);
 }
 
-void follow_old_pointers() {
-  static bool done;
-  if (!std::exchange(done, true)) os::replace_pointers(os::library_around(driver.address()), nullptr, hook_for);
+bool follow_old_pointers() {
+  static const bool followed = [] {
+    os::Extent code = os::library_around(driver.address());
+    bool has_static_pointers = false;
+    if (starter) os::replace_pointers(code, starter, [&](void* pointer) { return has_static_pointers = true, pointer; });
+    if (has_static_pointers) os::replace_pointers(code, nullptr, hook_for);
+    return has_static_pointers;
+  }();
+  return followed;
 }
 
 void subscribe(CUpti_SubscriberHandle subscriber) {
@@ -150,8 +160,8 @@ void subscribe(CUpti_SubscriberHandle subscriber) {
 
 void note(uint32_t driver_call, const CUpti_CallbackData& call) {
   Effect effect = driver_call < kCallIds ? effects[driver_call].load(std::memory_order_relaxed) : Effect::None;
-  // Those have a device, which is shorter, as their first argument.
   if (effect == Effect::None || effect == Effect::Other) return;
+  // A device is shorter than a pointer.
   uintptr_t first = effect == Effect::Resets ? 0 : *static_cast<const uintptr_t*>(call.functionParams);
   if (call.callbackSite == CUPTI_API_ENTER) before(effect, first);
   else after(effect, first, *static_cast<const CUresult*>(call.functionReturnValue));

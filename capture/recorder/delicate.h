@@ -10,11 +10,13 @@
 
 namespace lanescope::delicate {
 
-// Catches the calls that are looked up from now on. False if the driver does not allow that.
+// Call this as the driver starts. It catches the calls that are looked up from now on.
+// False if the driver does not allow that.
 bool follow_lookups();
-// Also catches those that were looked up before, if they are kept in static variables. This reads all of those.
-void follow_old_pointers();
-// Until then, and for pointers that are kept elsewhere, CUPTI tells of the calls.
+// Also catches those that were looked up before, by reading all static variables. False if the code that started the
+// driver keeps its pointers elsewhere, as ctypes does.
+bool follow_old_pointers();
+// Until then, CUPTI tells of the calls.
 void subscribe(CUpti_SubscriberHandle subscriber);
 void note(uint32_t driver_call, const CUpti_CallbackData& call);
 
@@ -33,6 +35,7 @@ class Ban {
 bool may_be_capturing();
 // Those that are not primary.
 std::vector<CUcontext> created_contexts();
+// How often a context may have been destroyed.
 uint32_t destructions();
 
 }  // namespace lanescope::delicate

@@ -17,7 +17,7 @@ constexpr int64_t kOneWait = 50 * os::kMillisecond;
 constexpr int kMostWaitsUntended = 5, kMostWaitsBarred = 600;
 
 enum : uint32_t { kOpen, kClosed, kBarred };
-std::atomic<uint32_t> gate_state, tendings;
+std::atomic<uint32_t> gate_state, tendings, gate_process, needed_thread;
 Census in_calls, visiting, with_locks;
 struct {
   os::Extent driver, cupti, loader, threads;
@@ -44,8 +44,11 @@ Owner find_owner() {
   return has_driver && only_library && below_driver && below_driver <= 2 ? Owner::Driver : Owner::Target;
 }
 
-// CUPTI is about to free its memory, and needs the loader's lock to attach.
+bool is_needed() { return needed_thread && needed_thread == os::thread_id(); }
+
+// CUPTI is about to free its memory, and needs the loader's lock to attach. In a forked child, nobody opens the gate.
 bool can_be_stopped() {
+  if (gate_process != os::process_id() || is_needed()) return false;
   bool can = true;
   os::for_each_caller([&](uintptr_t address) { can &= !code.cupti.holds(address) && !code.loader.holds(address); });
   return can;
@@ -55,7 +58,7 @@ void wait_at_gate() {
   // A handler that ends the program would wait for the collector, which may be waiting for this thread.
   os::SignalsBlocked blocked;
   int error = errno, waits = 0;
-  for (uint32_t state, seen = tendings; (state = gate_state) != kOpen; waits++) {
+  for (uint32_t state, seen = tendings; (state = gate_state) != kOpen && !is_needed(); waits++) {
     if (uint32_t now = tendings; now != seen) seen = now, waits = 0;
     if (waits < (state == kBarred ? kMostWaitsBarred : kMostWaitsUntended)) os::wait(gate_state, state, kOneWait);
     else if (gate_state.compare_exchange_strong(state, kOpen)) os::wake(gate_state);
@@ -74,12 +77,20 @@ void admit(Passer& me, Census& census, Census::Member& member) {
   }
 }
 
-template <auto take, typename... Arguments>
-int take_lock(Arguments... arguments) {
+// The C library notes who has a lock, unless it is shared.
+uint32_t holder_of(pthread_mutex_t* lock) { return __atomic_load_n(&lock->__data.__owner, __ATOMIC_RELAXED); }
+uint32_t holder_of(pthread_rwlock_t* lock) { return __atomic_load_n(&lock->__data.__cur_writer, __ATOMIC_RELAXED); }
+
+template <auto take, typename Lock, typename... Rest>
+int take_lock(Lock lock, Rest... rest) {
   Passer& me = passer;
   admit(me, with_locks, me.lock);
   me.took_lock = true;
-  int error = take(arguments...);
+  // A thread that has had this lock since before the gate may be waiting there.
+  bool needs_holder = me.owner == Owner::Recorder && gate_state != kOpen && holder_of(lock);
+  if (needs_holder) needed_thread = holder_of(lock), os::wake(gate_state);
+  int error = take(lock, rest...);
+  if (needs_holder) needed_thread = 0;
   if (error) with_locks.leave(me.lock);
   return error;
 }
@@ -136,7 +147,7 @@ Gate::Gate() {
   if (!code_known) {
     code = {os::library_around(driver.address()), os::library_around(reinterpret_cast<void*>(cupti.Finalize)),
             os::loader_code(), os::thread_starting_code()};
-    pthread_atfork(nullptr, nullptr, [] { gate_state = kOpen; });
+    gate_process = os::process_id();
     code_known = true;
   }
   passer.owner = Owner::Recorder;

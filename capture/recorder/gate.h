@@ -18,7 +18,7 @@ class Gate {
   // Ask after a call to the driver that has a callback. False if the driver locks, or calls CUPTI, in some other way.
   bool works() const;
   void close();
-  // A waiting thread may have a lock from before the gate. So it opens one that has not been tended for 250 ms.
+  // The gate's maker may be blocked by a waiting thread. So those open a gate that has not been tended for 250 ms.
   // False if that has happened.
   bool tend();
   // Whether every thread is outside. Behind a closed gate, that lasts.

@@ -29,8 +29,11 @@ void begin() {
   if (!out || !load_cupti(*out) || !collector::start(*out)) return;
   std::atexit([] { collector::finish(Ending::Exit); });
   os::watch_departures([](bool exec) { collector::finish(exec ? Ending::Exec : Ending::Exit); }, collector::resume);
-  os::redirect_calls({{"cuptiSubscribe", reinterpret_cast<void*>(target_subscribes)},
-                      {"cuptiActivityRegisterCallbacks", reinterpret_cast<void*>(target_registers)}});
+  auto *subscribes = reinterpret_cast<void*>(target_subscribes), *registers = reinterpret_cast<void*>(target_registers);
+  os::redirect_calls({{"cuptiSubscribe", subscribes}, {"cuptiActivityRegisterCallbacks", registers}});
+  // For a profiler that is loaded later. In a bare pause, nothing else would show it.
+  os::replace_export(reinterpret_cast<void*>(cupti.Subscribe), subscribes);
+  os::replace_export(reinterpret_cast<void*>(cupti.ActivityRegisterCallbacks), registers);
 }
 
 }  // namespace

@@ -32,8 +32,10 @@ class Lull {
   Gate gate_;
   Marker marker_;
   const std::function<bool()> is_wanted_;
-  const int64_t longest_stop_ns_;
-  int64_t next_try_ns_, rest_ns_ = 0, deadline_ns_ = 0;
+  const int64_t longest_stop_ns_, began_ns_;
+  int64_t next_try_ns_, closed_ns_ = 0, deadline_ns_ = 0;
+  // After the last failure; and all that failures have cost.
+  int64_t rest_ns_ = 0, stopped_ns_ = 0;
   size_t contexts_ = 0;
 };
 

@@ -21,8 +21,8 @@ bool Marker::set() {
     CUcontext primary;
     driver.cuDevicePrimaryCtxGetState(device, &flags, &active);
     if (!active || driver.cuDevicePrimaryCtxRetain(&primary, device) != CUDA_SUCCESS) continue;
-    retained_.push_back(device);
     whole &= mark(primary);
+    driver.cuDevicePrimaryCtxRelease(device);
   }
   if (whole) set_ns_ = os::steady_ns();
   else release(true);
@@ -61,8 +61,7 @@ void Marker::clear() {
 void Marker::release(bool contexts_stand) {
   if (contexts_stand)
     for (CUevent event : events_) driver.cuEventDestroy(event);
-  for (CUdevice device : retained_) driver.cuDevicePrimaryCtxRelease(device);
-  events_.clear(), retained_.clear();
+  events_.clear();
   set_ns_ = 0;
 }
 

@@ -29,8 +29,6 @@ class Marker {
   void release(bool contexts_stand);
 
   std::vector<CUevent> events_;
-  // These keep their primary contexts, and so the events, alive.
-  std::vector<CUdevice> retained_;
   int64_t set_ns_ = 0;
   uint32_t destructions_ = 0;
 };

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 
 #include "os.h"
 
@@ -34,6 +35,15 @@ const Elf64_Phdr* segment_holding(const dl_phdr_info& object, uint32_t type, uin
   return nullptr;
 }
 
+// A child that was forked during a walk would find the loader's list locked for good.
+std::mutex walking;
+
+void walk(int (*visit)(dl_phdr_info*, size_t, void*), void* argument) {
+  [[maybe_unused]] static int once = pthread_atfork([] { walking.lock(); }, [] { walking.unlock(); }, [] { walking.unlock(); });
+  std::lock_guard<std::mutex> lock(walking);
+  dl_iterate_phdr(visit, argument);
+}
+
 // Only the library around `inside`, if that is given, and never our own.
 template <typename Use>
 void for_each_library(const void* inside, Use use) {
@@ -41,7 +51,7 @@ void for_each_library(const void* inside, Use use) {
     auto holds = [&](const void* address) { return segment_holding(object, PT_LOAD, reinterpret_cast<uintptr_t>(address)); };
     if (inside ? holds(inside) != nullptr : !holds(&kMostData)) use(object);
   };
-  dl_iterate_phdr([](dl_phdr_info* object, size_t, void* given) {
+  walk([](dl_phdr_info* object, size_t, void* given) {
     return (*static_cast<decltype(visit)*>(given))(*object), 0;
   }, &visit);
 }
@@ -110,7 +120,7 @@ bool replace_in(const dl_phdr_info& object, Extent words, Extent targets, const 
 
 std::vector<std::string> loaded_libraries() {
   std::vector<std::string> paths;
-  dl_iterate_phdr([](dl_phdr_info* object, size_t, void* list) {
+  walk([](dl_phdr_info* object, size_t, void* list) {
     static_cast<std::vector<std::string>*>(list)->push_back(object->dlpi_name);
     return 0;
   }, &paths);

@@ -4,7 +4,7 @@ Processes differ from each other by more than the 1% in question, and so does on
 the next. So each figure comes from the ratios of rounds that follow each other.
 
 Recorded processes take turns with bare twins: before a recording, during it, and in a long pause after it.
-Without --bare-pauses, CUPTI is attached from the start, and its cost is also taken within one bare process,
+With --attached, CUPTI stays, as it does for a delay. Its cost is then also taken within one bare process,
 which attaches and detaches it in turn.
 """
 
@@ -26,6 +26,7 @@ SHORT_ROUNDS = {
     "launch-bound": [*TRAINING, "16", "128", "2"],
     "gpu-bound": [*TRAINING, "128", "512", "2"],
 }
+LEAVING_S = 2
 START_PAUSED = """
 from lanescope.cli import main
 from lanescope_capture import early_pauses
@@ -50,13 +51,6 @@ def tell(label, estimates):
     variance = max(statistics.mean(variances), statistics.variance(logs) if len(logs) > 1 else 0) / len(logs)
     each = " ".join(f"{math.expm1(log):+.1%}" for log in logs)
     print(f"  {label:44}{math.expm1(statistics.mean(logs)):+7.2%} ± {variance**0.5:.2%}  {each}", flush=True)
-
-
-def keep_calling(runner):
-    """CUPTI leaves only while the program is making calls."""
-    until = time.monotonic() + 0.5
-    while time.monotonic() < until:
-        runner.run_round()
 
 
 def has_returned(runner, left_after_ns, left_before_ns):
@@ -84,8 +78,7 @@ def measure_pause(pairs, rounds, cupti_leaves):
     tell("Recording, against before it", less_before(against_twins(2)))
     paused_ns = time.time_ns()
     send(signal.SIGUSR1)
-    for runner, _ in pairs:
-        keep_calling(runner)
+    time.sleep(LEAVING_S)
     measured_ns, after = time.time_ns(), against_twins(rounds)
     tell("In a long pause, against before recording", less_before(after))
     tell("In a long pause, against bare", after)
@@ -102,23 +95,23 @@ def main():
     parser.add_argument("--workload", choices=SHORT_ROUNDS, default="launches")
     parser.add_argument("--rounds", type=int, default=200)
     parser.add_argument("--copies", type=int, default=4)
-    parser.add_argument("--bare-pauses", action="store_true")
+    parser.add_argument("--attached", action="store_true")
     options = parser.parse_args()
     WORKLOADS.update(SHORT_ROUNDS)
     paused, rounds = [sys.executable, "-c", START_PAUSED, "record"], options.rounds // options.copies
-    prefixes = {"recorded": [*paused, *["--bare-pauses"] * options.bare_pauses, "--"], "twin": []}
-    if not options.bare_pauses:
+    prefixes = {"recorded": [*paused, *["--no-bare-pauses"] * options.attached, "--"], "twin": []}
+    if options.attached:
         prefixes["bare"] = []
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         runners = start(stack, options.workload, prefixes, options.copies, folder)
         print(f"{options.workload}: the mean, its standard error, and each copy")
-        if not options.bare_pauses:
+        if options.attached:
             ratios = [
                 [it.run_round(b"a") / it.run_round(b"d") for _ in range(rounds)] for it in runners["bare"]
             ]
             tell("CUPTI attached, against detached", map(estimate, ratios))
         pairs = list(zip(runners["recorded"], runners["twin"], strict=True))
-        measure_pause(pairs, rounds, options.bare_pauses)
+        measure_pause(pairs, rounds, not options.attached)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ PAGEABLE, PINNED, DEVICE = 1, 2, 3
 def start(library="libcupti.so.13"):
     global cupti
     cupti = ctypes.CDLL(f"{_folder}/{library}")
-    driver.cuInit(0)
+    cupti.standin_start()
 
 
 def launch(name, stream=7, ns=1000):

@@ -169,8 +169,46 @@ def test_ranges_that_cupti_cannot_return_for_are_told_of_and_waited_for_only_onc
             burst("missed")
     """)
     assert run.count("kernel") == 0
-    assert "were missed between" in run.warnings and "--no-bare-pauses" in run.warnings
+    assert "were missed at times" in run.warnings and "--no-bare-pauses" in run.warnings
     assert "There is no GPU work: CUPTI was away" in run.warnings
+
+
+def test_a_short_range_brings_cupti_back_after_a_return_has_failed(bursts):
+    run = bursts("""
+        gpu.launch("persistent", ns=-1); burst("missed"); gpu.cupti.standin_finish(); time.sleep(0.2)
+        burst("a")
+    """)
+    assert run.names("kernel") == {"a": 1}
+
+
+def test_cupti_stays_where_the_driver_was_started_through_pointers_that_cannot_be_found(record):
+    run = record(f"""
+        gpu.cupti = gpu.ctypes.CDLL(os.environ["STANDIN_FOLDER"] + "/libcupti.so.13")
+        gpu.capture(True); gpu.capture(False); gpu.driver.cuInit(0); gpu.launch("a"); gpu.pause()
+        assert gpu.call_while(gpu.tracing, {SEVERAL_TRIES_S})
+        gpu.capture(True); gpu.resume(); time.sleep(0.3)
+    """)
+    assert run.names("kernel") == {"a": 1}
+
+
+def test_a_profiler_that_is_loaded_in_a_bare_pause_keeps_cupti(record, native):
+    profiler = native("profiler.cc", "profiler.so", "-l:libcupti.so.13")
+    run = record(f"""
+        gpu.start(); gpu.launch("a"); gpu.pause(); gpu.await_leaving()
+        assert gpu.ctypes.CDLL("{profiler}").start_profiler() == 0
+        gpu.resume(); time.sleep(0.3); gpu.launch("theirs")
+    """)
+    assert run.names("kernel") == {"a": 1}
+    assert "such as torch.profiler, took over CUPTI" in run.warnings
+
+
+def test_a_lock_from_before_the_gate_does_not_hold_up_the_return(record):
+    run = record("""
+        gpu.start(); gpu.pause(); gpu.await_leaving(); time.sleep(0.2)
+        signal.alarm(20)
+        gpu.resume(); gpu.driver.standin_load_module(400); gpu.await_return(); gpu.launch("after")
+    """)
+    assert run.names("kernel") == {"after": 1}
 
 
 def test_cupti_comes_and_goes_beside_a_queue_that_is_never_empty(record):
@@ -280,16 +318,19 @@ def test_cupti_stops_or_leaves_when_the_duration_is_over(record, options, bare):
     assert record(code, "--duration", "2s", *options).names("kernel") == {"k": 1}
 
 
-def test_a_child_that_is_forked_while_the_gate_is_closed_is_not_stopped(bursts):
-    run = bursts("""
-        burst("a")
-        while not gpu.on_its_way() and not gpu.away():
-            time.sleep(0.001)
-        if not (child := os.fork()):
-            signal.alarm(20)
-            gpu.driver.standin_stay_in_driver(1)
-            os._exit(0)
-        assert os.waitpid(child, 0)[1] == 0
+def test_children_that_are_forked_as_cupti_leaves_can_take_locks_and_load_libraries(bursts, native):
+    large = native("large_variables.cc", "large_variables.so")
+    run = bursts(f"""
+        ctypes.CDLL("{large}")
+        burst("a"); children = []
+        while not gpu.away():
+            if not (child := os.fork()):
+                signal.alarm(20)
+                gpu.driver.standin_load_module(0)
+                import _sqlite3
+                os._exit(0)
+            children.append(child); time.sleep(0.02)
+        assert not any(os.waitpid(child, 0)[1] for child in children)
     """)
     assert run.names("kernel") == {"a": 1}
 
@@ -351,9 +392,9 @@ def test_a_stream_keeps_the_name_it_got_in_a_bare_pause(record, native_target):
 
 
 @pytest.mark.parametrize("bare", [None, False, True])
-def test_an_earlier_host_hears_of_bare_pauses_only_when_they_are_chosen(bare):
+def test_an_earlier_host_hears_of_bare_pauses_only_when_they_are_wanted(bare):
     sent = Options(bare_pauses=bare).to_dict()
-    assert ("bare_pauses" in sent, Options.from_dict(sent).bare_pauses) == (bare is not None, bare)
+    assert ("bare_pauses" in sent, Options.from_dict(sent).bare_pauses) == (bool(bare), bare or None)
 
 
 def test_bare_pauses_are_refused_where_cupti_has_to_listen(cli):

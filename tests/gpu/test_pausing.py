@@ -76,7 +76,7 @@ def test_cupti_leaves_only_after_a_graph_capture(pauses):
 @pytest.mark.parametrize(("case", "number"), [("capture", 1), ("persistent", 0)])
 def test_a_range_that_cupti_cannot_return_for_is_told_of(pauses, case, number):
     run = bare_bursts(pauses, case, number)
-    assert (run.count("kernel"), "were missed between" in run.warnings) == (0, True)
+    assert (run.count("kernel"), "were missed at times" in run.warnings) == (0, True)
 
 
 @pytest.mark.parametrize(
@@ -146,7 +146,8 @@ def test_the_program_runs_on_after_the_duration(pauses, duration, way):
 )
 @both_ways
 def test_each_framework_is_recorded_from_the_middle(name, way):
-    assert framework(name, options=["--capture-range", "counted", *way]).count("kernel") == 100
+    run = framework(name, options=["--capture-range", "counted", *way])
+    assert (run.count("kernel"), returns(run)) == (100, bool(way))
 
 
 @needs("torch")

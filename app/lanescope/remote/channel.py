@@ -16,7 +16,7 @@ _HEADER = struct.Struct("<BI")
 
 class Message(IntEnum):
     # From the client.
-    REQUEST = 0  # JSON: the command, the options, and whether to begin paused
+    REQUEST = 0  # JSON: the command, the options, whether to begin paused, and whether CUPTI stays attached
     INPUT = 1  # the program's input; empty at its end
     SIGNAL = 2  # its name
     RECEIVED = 3  # the capture is safe, so the server may delete its own

@@ -51,6 +51,8 @@ def record(
         with _connected(host) as channel, _catching_signals() as caught:
             # The command travels as data, so no shell ever reads it.
             request = {"command": command, "options": options.to_dict(), "paused": early_pauses.paused}
+            # Beside the options, where an earlier host ignores it.
+            request["stays_attached"] = options.bare_pauses is False
             channel.send(Message.REQUEST, json.dumps(request).encode())
             threading.Thread(target=_send_signals, args=[channel, caught], daemon=True).start()
             kept = ""
@@ -73,10 +75,8 @@ def record(
                         return int(data)
                     case Message.FAILED:
                         raise LanescopeError(f"{host}: {os.fsdecode(data)}")
-            if options.bare_pauses is not None and not kept:
-                kept = (
-                    f"; --{'no-' * (not options.bare_pauses)}bare-pauses needs an up-to-date Lanescope there"
-                )
+            if options.bare_pauses and not kept:
+                kept = "; --bare-pauses needs an up-to-date Lanescope there"
             raise LanescopeError(f"{host}: the connection was lost{kept}")
 
 

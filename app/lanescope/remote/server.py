@@ -29,7 +29,9 @@ def serve() -> None:
         request = json.loads(first[1])
         early_pauses.paused = request["paused"]
         try:
-            status = _Server(channel).record(request["command"], Options.from_dict(request["options"]))
+            refusal = {"bare_pauses": False} if request.get("stays_attached") else {}
+            options = Options.from_dict(request["options"] | refusal)
+            status = _Server(channel).record(request["command"], options)
             channel.send(Message.EXITED, str(status).encode())
         except (LanescopeError, OSError) as error:
             channel.send(Message.FAILED, os.fsencode(str(error)))

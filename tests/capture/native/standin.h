@@ -48,6 +48,8 @@ inline uint64_t now() {
 extern "C" {
 // Keeps the driver's lock for so long, and takes another inside it.
 void standin_stay_in_driver(int ms);
+// The same with a lock that only attaching needs too.
+void standin_load_module(int ms);
 // A call that is in CUPTI for so long before any callback of ours.
 void standin_stay_in_cupti(int ms);
 // Work that CUPTI does not see, in the primary context or the one that was created, until `standin_finish`.
@@ -75,7 +77,9 @@ void standin_profiler(bool start);
 void standin_add_context();
 void standin_add_way_into_cupti();
 
-// The rest are in CUPTI. Whether allocations are followed, and whether launches are slowed by tracing.
+// The rest are in CUPTI. This starts the driver through a static pointer, as the CUDA runtime does.
+void standin_start();
+// Whether allocations are followed, and whether launches are slowed by tracing.
 bool standin_attached();
 bool standin_tracing();
 // Whether CUPTI has had no call since it left.

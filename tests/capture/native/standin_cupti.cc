@@ -57,6 +57,7 @@ void attach() {
   if (state.started) return;
   // Launches go on for a while before it blocks them.
   state.attaching = true;
+  standin_load_module(0);
   usleep(10'000);
   state.attaching = false;
   standin_driver.tool = handle;
@@ -169,6 +170,8 @@ const int forks_safely =
 }  // namespace
 
 extern "C" {
+
+void standin_start() { cuInit(0); }
 
 bool standin_attached() {
   LOCK;

@@ -21,7 +21,7 @@ void standin_fail(const char* harm) {
 namespace {
 
 enum : uintptr_t { kPrimary = 1, kCreated = 2 };
-std::mutex context_lock, inner_lock;
+std::mutex context_lock, module_lock, inner_lock;
 std::atomic<bool> created;
 struct Event {
   uintptr_t context;
@@ -31,6 +31,11 @@ const int forks_safely = pthread_atfork(nullptr, nullptr, [] { new (&context_loc
 
 void take_lock() {
   if (!std::getenv("STANDIN_NO_LOCKS")) std::lock_guard<std::mutex> lock(context_lock);
+}
+
+void keep(std::mutex& lock, int ms) {
+  std::lock_guard<std::mutex> outer(lock);
+  for (; ms; ms--, usleep(1000)) std::lock_guard<std::mutex> inner(inner_lock);
 }
 
 void check_question(uintptr_t context) {
@@ -80,11 +85,8 @@ void standin_finish() {
   standin_driver.busy_contexts = 0;
 }
 
-void standin_stay_in_driver(int ms) {
-  std::lock_guard<std::mutex> outer(context_lock);
-  for (; ms; ms--, usleep(1000)) std::lock_guard<std::mutex> inner(inner_lock);
-}
-
+void standin_stay_in_driver(int ms) { keep(context_lock, ms); }
+void standin_load_module(int ms) { keep(module_lock, ms); }
 void standin_stay_in_cupti(int ms) { tell(kDawdleDomain, ms); }
 void standin_add_way_into_cupti() { standin_driver.other_way = standin_driver.tool.load(); }
 void standin_add_context() { standin_driver.contexts++; }

@@ -139,8 +139,9 @@ class _Notices:
             when = f"between {self._at(first)} and {self._at(last)}"
             if why == Loss.CUPTI_AWAY:
                 yield (
-                    f"GPU work and calls of {image.label} were missed {when}: CUPTI returns from a bare pause "
-                    "only when the GPU runs dry and no graph is being captured. --no-bare-pauses keeps it attached."
+                    f"GPU work and calls of {image.label} were missed at times {when}: CUPTI returns from a "
+                    "bare pause only when the GPU runs dry and no graph is being captured. "
+                    "--no-bare-pauses keeps it attached."
                 )
             else:
                 yield f"Dropped {count_text(count, 'record')} of {image.label} {when}, because {_LOSSES[why]}."
