@@ -224,7 +224,10 @@ def test_cupti_comes_and_goes_beside_a_queue_that_is_never_empty(record):
 
 
 def test_the_drivers_own_threads_are_not_waited_for(bursts):
-    run = bursts("gpu.driver.standin_start_driver_thread(); burst('a'); gpu.await_leaving(); burst('b')")
+    run = bursts("""
+        burst("a"); time.sleep(0.35); gpu.driver.standin_start_driver_thread()
+        gpu.await_leaving(); burst("b")
+    """)
     assert run.names("kernel") == {"a": 1, "b": 1}
 
 
@@ -318,11 +321,11 @@ def test_cupti_stops_or_leaves_when_the_duration_is_over(record, options, bare):
     assert record(code, "--duration", "2s", *options).names("kernel") == {"k": 1}
 
 
-def test_children_that_are_forked_as_cupti_leaves_can_take_locks_and_load_libraries(bursts, native):
+def test_children_that_are_forked_as_cupti_leaves_can_take_locks_and_load_libraries(record, native):
     large = native("large_variables.cc", "large_variables.so")
-    run = bursts(f"""
-        ctypes.CDLL("{large}")
-        burst("a"); children = []
+    run = record(f"""
+        gpu.ctypes.CDLL("{large}")
+        gpu.start(); gpu.launch("a"); gpu.pause(); children = []
         while not gpu.away():
             if not (child := os.fork()):
                 signal.alarm(20)

@@ -101,6 +101,15 @@ def test_a_stop_reaches_the_program_and_the_capture_still_comes(send, stop):
     assert read_saved("run.lanes").names("mark") == {"before": 1}
 
 
+@pytest.mark.parametrize(("options", "code"), [(["--no-bare-pauses"], 0), (["--bare-pauses"], 1), ([], 2)])
+def test_the_choice_of_bare_pauses_reaches_the_recording(server, options, code):
+    with remotely("print(flush=True); input()", options=options) as process:
+        process.stdout.readline()
+        (spool,) = server.glob("cache/remote-*/*.spool")
+        assert control.read(spool).bare_pauses == code
+        process.communicate("\n", timeout=30)
+
+
 @pytest.mark.parametrize("early", [False, True])
 def test_pause_and_resume_reach_the_recording(server, tmp_path, monkeypatch, early):
     if early:

@@ -94,8 +94,10 @@ void standin_add_context() { standin_driver.contexts++; }
 void standin_start_driver_thread() {
   pthread_t thread;
   pthread_create(&thread, nullptr, [](void*) -> void* {
-    // It sleeps with a lock, as one that waits for a condition seems to.
-    for (std::mutex own; true;) own.lock(), usleep(20'000), own.unlock();
+    // It always has one of two locks, as one that waits for a condition seems to.
+    pthread_mutex_t locks[2] = {};
+    pthread_mutex_lock(locks);
+    for (int held = 0; true; held = !held) usleep(1000), pthread_mutex_lock(locks + !held), pthread_mutex_unlock(locks + held);
   }, nullptr);
 }
 
