@@ -74,7 +74,7 @@ class Collector {
     }
     if (ended_) out_.end(Ending::None);
     ended_ = false;
-    bool follows = cupti_is_away() ? bare_pause_.try_to_return([this] { return come_back(); }) : follow(control().recording());
+    bool follows = cupti_is_away() ? bare_pause_.try_to_return([this] { return come_back(); }) : follow_beside_calls();
     if (!follows) return give_up(), out_.end(Ending::Stopped), false;
     if (recording_) bare_pause_.stop_trying();
     else if (!cupti_is_away() && bare_pause_.try_to_leave()) tracing_ = false;
@@ -97,6 +97,12 @@ class Collector {
     flusher_.activity.edges.add(callbacks::next_id(), os::wall_ns());
     calls::follow(recording);
     return true;
+  }
+
+  bool follow_beside_calls() {
+    bool was_tracing = tracing_, follows = follow(control().recording());
+    if (tracing_ && !was_tracing) flusher_.activity.edges.begin(callbacks::next_id(), os::wall_ns());
+    return follows;
   }
 
   bool come_back() {

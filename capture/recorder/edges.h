@@ -11,6 +11,9 @@ namespace lanescope {
 
 class Edges {
  public:
+  // Tracing was switched on beside the target's calls. One that was under way may have a record with no times.
+  void begin(uint32_t call, int64_t wall_ns) { edges_ = {{call, wall_ns}}; }
+
   // Recording begins or ends, in turn, after the call with this id.
   void add(uint32_t call, int64_t wall_ns) {
     edges_.push_back({call, wall_ns});

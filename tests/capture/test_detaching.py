@@ -45,6 +45,22 @@ def test_by_default_cupti_stays_for_a_capture_range(bursts):
     assert run.warnings == "Only the capture range burst was recorded."
 
 
+@pytest.mark.parametrize("apis", ["chosen", "none"])
+def test_a_launch_under_way_as_recording_begins_is_not_called_unfinished(bursts, apis):
+    run = bursts(
+        """
+        inside, go_on = threading.Event(), threading.Event()
+        meanwhile = ctypes.CFUNCTYPE(None)(lambda: (inside.set(), go_on.wait()))
+        early = threading.Thread(target=gpu.driver.standin_launch_around, args=[b"early", meanwhile])
+        early.start(); inside.wait(); burst("a"); go_on.set(); early.join()
+        """,
+        *("--apis", apis),
+        bare=False,
+    )
+    assert (run.names("kernel"), run.count("mark")) == ({"a": 1}, 0)
+    assert run.warnings == "Only the capture range burst was recorded."
+
+
 @pytest.mark.parametrize(
     ("options", "leaves"),
     [([], True), (["--bare-pauses"], True), (["--no-bare-pauses"], False), (["--delay", "1s"], True)],

@@ -43,6 +43,7 @@ struct State {
   std::map<pid_t, std::vector<Buffer>> buffers;
   std::map<pid_t, std::vector<Queued>> queued;
   size_t dropped = 0;
+  uint32_t last_untraced_call = 0;
   bool was_disabled = false;
   std::atomic<bool> started{false}, leaving{false}, attaching{false};
   std::atomic<int> visitors{0};
@@ -134,7 +135,10 @@ void take_record(const CUpti_Activity* record, size_t size) {
   if (record->kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) return void(emit(record->kind, copy.other));
   LOCK;
   copy.kernel.name = state.names.insert(copy.kernel.name).first->c_str();
-  emit_kernel(copy.kernel, !copy.kernel.end);
+  bool running = !copy.kernel.end;
+  // A launch that was under way as tracing began has a record, and no times.
+  if (copy.kernel.correlationId <= state.last_untraced_call) copy.kernel.start = copy.kernel.end = 0;
+  emit_kernel(copy.kernel, running);
 }
 
 void handle(uint32_t domain, uint32_t id, const void* data) {
@@ -207,6 +211,7 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
   LOCK;
   if (state.was_disabled && kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) standin_fail("a thread's kernels were lost");
   set(state.kinds, kind, true);
+  if (kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) state.last_untraced_call = standin_driver.correlation;
   if (kind == CUPTI_ACTIVITY_KIND_DEVICE) emit_device();
   return CUPTI_SUCCESS;
 }

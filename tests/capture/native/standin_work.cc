@@ -39,6 +39,12 @@ void standin_launch(const char* name, uint32_t stream, int64_t duration_ns) {
   report(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, kernel);
 }
 
+void standin_launch_around(const char* name, void (*meanwhile)()) {
+  auto kernel = work<CUpti_ActivityKernel10>(call(kLaunch, DRIVER(cuLaunchKernel), 0, 0, meanwhile), 7, 1000);
+  kernel.name = name;
+  report(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, kernel);
+}
+
 void standin_copy(uint32_t stream, uint64_t bytes, int direction, int source, int target) {
   auto fill = [&](auto copy) {
     copy.bytes = bytes, copy.copyKind = direction, copy.srcKind = source, copy.dstKind = target;
