@@ -50,7 +50,7 @@ class Options:
     keep_last_ns: int | None = None
     torch_ops: bool = False
     bare_pauses: bool | None = None
-    """Whether CUPTI leaves whenever nothing is recorded, or never. By default it stays for a delay or a range."""
+    """Whether CUPTI leaves whenever nothing is recorded, or never. None: it stays for a delay or a range."""
 
     def to_dict(self) -> dict[str, Any]:
         """A host with an earlier Lanescope refuses an option that it does not know."""

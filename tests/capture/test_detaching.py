@@ -1,6 +1,6 @@
 """CUPTI leaves in a pause and comes back, each at a moment when that does no harm.
 
-The stand-in ends the program where the real libraries would have deadlocked or crashed it, or spoiled a graph.
+The stand-in ends the program where the real libraries would deadlock or crash it, or spoil a graph.
 """
 
 import textwrap

@@ -144,7 +144,8 @@ class _Notices:
                     "--no-bare-pauses keeps it attached."
                 )
             else:
-                yield f"Dropped {count_text(count, 'record')} of {image.label} {when}, because {_LOSSES[why]}."
+                dropped = count_text(count, "record")
+                yield f"Dropped {dropped} of {image.label} {when}, because {_LOSSES[why]}."
         missing, perhaps_more = image.damage()
         # While it runs, a row that is being written looks the same as a damaged one.
         if (missing or perhaps_more) and not self._context.live:
