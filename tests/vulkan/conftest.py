@@ -1,4 +1,7 @@
-"""These tests run on lavapipe, Mesa's Vulkan driver for the CPU. `scripts/run pytest` installs it."""
+"""These tests run on lavapipe, Mesa's Vulkan driver for the CPU. `scripts/run pytest` installs it.
+
+With VK_DRIVER_FILES set, they run on the driver that it names.
+"""
 
 import json
 import os
@@ -16,7 +19,7 @@ collect_ignore_glob = [] if sys.platform == "linux" else ["test_*.py"]
 
 @pytest.fixture(autouse=True)
 def lavapipe(tmp_path, monkeypatch):
-    monkeypatch.setenv("VK_ICD_FILENAMES", vulkan_support.lavapipe())
+    monkeypatch.setenv("VK_ICD_FILENAMES", os.environ.get("VK_DRIVER_FILES") or vulkan_support.lavapipe())
     monkeypatch.setenv("XDG_RUNTIME_DIR", str(tmp_path))
     monkeypatch.chdir(tmp_path)
 
