@@ -42,3 +42,23 @@ def test_the_tensor_counter_is_over_80_percent_while_they_run(products):
     print(f"\ntensor activity: {during.round(1)}")
     assert len(during) >= 3 and np.median(during) > 80
     assert percent[0] < 10
+
+
+@needs("cupy")
+@pytest.mark.usefixtures("in_own_folder")
+def test_cublas_gives_the_shapes_of_a_program_without_pytorch(capsys):
+    run = record(sys.executable, PROGRAMS / "cublas_products.py", "rate", options=["--cublas-shapes"])
+    assert "cublasLt" not in capsys.readouterr().out
+    rows = lanescope.Trace(run.trace).stats("efficiency").to_pylist()
+    each = {"float16": 2, "float32": 2, "float64": 2, "complex64": 8}
+    assert sorted((row["dtype"], row["flops"]) for row in rows) == sorted(
+        [(dtype, n * size) for dtype, n in each.items() for size in (1000 * 600 * 800, 32 * 100_000 * 32)]
+        + [(dtype, 2 * 12 * 100 * 60 * 80) for dtype in ("float32", "float64")]
+        + [("float32", flops) for flops in (2 * 1000 * 600, 8192**3, 20 * 2 * 8192**3)]
+    )
+    # CuPy's own kernels have its name, and all others are the products'.
+    others = [it for it in run.events("kernel") if "cupy" not in it["name"]]
+    assert sum(it["duration_ns"] for it in others) <= sum(row["gpu_busy_ns"] for row in rows) * 1.001
+    timed = float(Path("rate").read_text())
+    print(f"\n{rows[0]['flops_per_second']:.4g} FLOP/s, and {timed:.4g} by events")
+    assert rows[0]["flops_per_second"] == pytest.approx(timed, rel=0.02)

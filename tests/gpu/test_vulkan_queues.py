@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import lanescope
 from lanescope_capture.launch.this_system import this_system
 from recorder_support import RECORD, read_saved
 from vulkan_support import build_scenes, check_queues
@@ -27,8 +28,13 @@ def test_queues_overlap_and_wait_as_arranged_and_durations_agree_with_the_progra
     if {lane.queue_type for lane in run.lanes("stream")} != {"COMPUTE", "COPY"}:
         pytest.skip(f"{run.lanes('gpu')[0].name} has no separate compute and copy queues")
 
-    for batch, own in check_queues(run, done.stdout):
-        assert batch["duration_ns"] == pytest.approx(own.end_ns - own.start_ns, rel=0.02)
+    errors = [
+        batch["duration_ns"] / (own.end_ns - own.start_ns) - 1
+        for batch, own in check_queues(run, done.stdout)
+    ]
+    uncertainty_ns = lanescope.open("run.lanes").clocks()["uncertainty_ns"][1]
+    print(f"\ndurations differ by {min(errors):.3%} to {max(errors):.3%}; uncertainty {uncertainty_ns} ns")
+    assert max(map(abs, errors)) < 0.02
     uploads, computes = (run.events("batch", name) for name in ("upload", "compute"))
     for upload, compute in zip(uploads[1:], computes, strict=False):
         assert max(upload["start_ns"], compute["start_ns"]) < min(upload["end_ns"], compute["end_ns"])

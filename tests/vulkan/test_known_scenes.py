@@ -52,7 +52,10 @@ def test_labels_nest_and_span_command_buffers_and_submits(record, scenes):
         "vkQueueSubmit",
         "vkQueueSubmit2",
     ]
-    assert run.counter("Vulkan device memory") == [2**20, 2**21, 2**20, 0]
+    # A card keeps the buffer that the host reads in host memory.
+    counters = [lane.name for lane in run.lanes("counter") if lane.name.startswith("Vulkan")]
+    expected = [[2**20, 2**21, 2**20, 0]] if len(counters) == 1 else [[2**20, 0]] * 2
+    assert list(map(run.counter, counters)) == expected
     assert [run.args(call) for call in run.events("api", "vkAllocateMemory")] == [{"bytes": 2**20}] * 2
     # The stack begins in the program, with no frame of the layer or the loader.
     function, file, _ = run.stack(found["opening"])[0]
@@ -125,8 +128,10 @@ def test_each_device_has_its_own_queue_on_the_one_gpu(record, scenes):
 def test_durations_agree_with_the_programs_own_queries(record, scenes):
     run = record(scenes, "queues", 2)
     pairs = check_queues(run, run.printed)
-    # The driver's thread can lose its core at any time. But on the one queue, the layer's timestamps lie
+    # The driver's thread can lose its core at any time. But on one queue, the layer's timestamps lie
     # between the program's own.
-    for (_, before), (batch, own), (_, after) in zip(pairs, pairs[1:], pairs[2:], strict=False):
-        assert 0.999 * (own.end_ns - own.start_ns) < batch["duration_ns"]
-        assert batch["duration_ns"] < 1.001 * (after.start_ns - before.end_ns)
+    for lane in {batch["lane"] for batch, _ in pairs}:
+        queue = [pair for pair in pairs if pair[0]["lane"] == lane]
+        for (_, before), (batch, own), (_, after) in zip(queue, queue[1:], queue[2:], strict=False):
+            assert 0.999 * (own.end_ns - own.start_ns) < batch["duration_ns"]
+            assert batch["duration_ns"] < 1.001 * (after.start_ns - before.end_ns)

@@ -88,6 +88,7 @@ def test_wgpu_dispatches_are_named_after_their_pipelines_and_lead_to_python_line
 def test_the_demo_says_which_device_it_used(cli, monkeypatch):
     monkeypatch.setattr(linux, "has_gpu", lambda: False)
     status, _, errors = cli("demo", "--no-window", "-o", "run.lanes")
-    assert status == 0 and "ran through Vulkan, on llvmpipe" in errors and "warning" not in errors
+    assert status == 0 and "warning" not in errors
     run = read_saved("run.lanes")
+    assert f"ran through Vulkan, on {run.lanes('gpu')[0].name.split()[0]}" in errors
     assert run.names("range")["step"] == run.names("gpu_range")["iterate"] == vulkan_demo.STEPS

@@ -80,6 +80,7 @@ def test_a_hung_program_that_is_killed_shows_what_it_waited_for(scenes):
 
 def test_the_demo_says_what_it_needs(cli, monkeypatch):
     monkeypatch.setattr("lanescope_capture.launch.linux.has_gpu", lambda: False)
+    monkeypatch.delenv("VK_DRIVER_FILES", raising=False)
     monkeypatch.setenv("VK_ICD_FILENAMES", os.devnull)
     status, _, errors = cli("demo", "-o", "run.lanes")
     assert status == 1 and "mesa-vulkan-drivers" in errors and not Path("run.lanes").exists()

@@ -1,4 +1,4 @@
-"""What the names of PyTorch's ranges say: which are operators, and which belong to the backward pass."""
+"""What the names of libraries' ranges say: which are operators, and which belong to the backward pass."""
 
 import re
 from collections.abc import Iterable
@@ -9,6 +9,7 @@ _WITHOUT_NAMESPACE = re.compile(r"\w+, seq = ")
 _BACKWARD = re.compile(r"autograd::engine::evaluate_function|.*Backward\d*$|torch::autograd::CppNode")
 _SEQUENCE_NUMBER = re.compile(r", seq = (\d{1,12})")
 _SIZES = re.compile(r", sizes = (\[[\[\]\d, ]*\])")
+_CUBLAS_PRODUCT = re.compile(r"cublasLt[A-Z]*Matmul")
 MODULE_FRAME = "nn.Module: "
 """What torch.profiler puts before a module's name in a stack."""
 
@@ -32,6 +33,10 @@ def extension_operators(names: Iterable[str]) -> list[bool]:
 def plain_name(name: str) -> str:
     """Without what `emit_nvtx` appends."""
     return _NUMBERS.sub("", name)
+
+
+def is_cublas_product(name: str) -> bool:
+    return _CUBLAS_PRODUCT.fullmatch(name) is not None
 
 
 def is_backward(name: str) -> bool:

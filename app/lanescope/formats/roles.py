@@ -7,6 +7,7 @@ import numpy as np
 
 from lanescope.formats.categories import communication_pattern
 from lanescope.formats.columns import ColumnDict
+from lanescope.formats.operator_names import is_cublas_product
 from lanescope.model.kinds import Kind
 from lanescope.model.roles import Role, Vocabulary
 from lanescope.model.strings import Strings
@@ -75,7 +76,7 @@ def role_of(name: str) -> int:
     role |= communication_role(name)
     if _FRAME_START.match(name) or ("): " in name and _FRAME_LINE.search(name)):
         role |= Role.FRAME
-    elif _OPERATOR.match(name) or name.rstrip("0123456789").endswith("Backward"):
+    elif _OPERATOR.match(name) or is_cublas_product(name) or name.rstrip("0123456789").endswith("Backward"):
         role |= Role.OPERATOR
     if name.startswith("autograd::engine::evaluate_function"):
         role |= Role.DELEGATED

@@ -36,6 +36,15 @@ def is_foreign(injected: str | None) -> bool:
     return bool(injected) and Path(injected or "").name != _NAME
 
 
+def _cublas_variables(base: Mapping[str, str]) -> dict[str, str]:
+    """cuBLASLt then opens a range around each product, and describes it to its logger."""
+    wanted = {"CUBLASLT_NVTX_LEVEL": "1", "CUBLASLT_LOG_MASK": "2", "CUBLASLT_LOG_FILE": os.devnull}
+    for name in (*wanted, "CUBLASLT_LOG_LEVEL"):
+        if base.get(name, wanted.get(name)) != wanted.get(name):
+            raise CaptureError(f"--cublas-shapes needs cuBLASLt's logger for itself; unset {name}")
+    return wanted
+
+
 def target_environment(base: Mapping[str, str], spool: Path, options: Options) -> dict[str, str]:
     recorder = str(recorder_path())
     if options.bare_pauses and not this_system.HAS_BARE_PAUSES:
@@ -56,10 +65,13 @@ def target_environment(base: Mapping[str, str], spool: Path, options: Options) -
     environment.pop(_VULKAN_VARIABLE, None)
     if options.gpu and options.vulkan:
         environment |= {_VULKAN_VARIABLE: "1", **this_system.vulkan_variables(base, _PACKAGE / "share")}
-    # For startup/sitecustomize.py.
+    if options.cublas_shapes:
+        environment |= _cublas_variables(base)
+    # For startup/sitecustomize.py, and the recorder.
     for name, value, wanted in (
         ("LANESCOPE_STACKS", recorder, options.stacks),
         ("LANESCOPE_TORCH_OPS", "shapes" if options.shapes else "names", options.torch_ops),
+        ("LANESCOPE_CUBLAS_SHAPES", "1", options.cublas_shapes),
     ):
         environment.pop(name, None)
         if wanted:

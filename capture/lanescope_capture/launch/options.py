@@ -14,7 +14,7 @@ from lanescope_capture.spool.control import Control
 
 CUDA_PROFILER = "cudaProfilerApi"
 LONGEST_RANGE_NAME = layout.RANGE_NAME_BYTES - 1
-_NEWER_OPTIONS = ("bare_pauses", "stacks", "source", "vulkan", "vulkan_draws", "shapes")
+_NEWER_OPTIONS = ("bare_pauses", "stacks", "source", "vulkan", "vulkan_draws", "shapes", "cublas_shapes")
 
 
 class Apis(StrEnum):
@@ -77,6 +77,7 @@ class Options:
     vulkan_draws: bool = False
     shapes: bool = True
     """Whether PyTorch's operators have them, with `torch_ops`."""
+    cublas_shapes: bool = False
 
     def control_page(self, cupti_folders: Iterable[Path]) -> Control:
         """These options as the recorder reads them."""

@@ -64,7 +64,7 @@ enum class Type : uint8_t {
   Memory = 9,  // where: number of the last bare pause; wide 0: the change; wide 1: the total since that pause
   RangeOpen = 10,  // end: id; where: thread; detail: domain, colour, category; wide 2: hash of its payloads;
                    // correlation: 1 + a PyTorch operator's sequence number, or 0;
-                   // detail 3: 1 if wide 2 is the hash of an operator's shapes instead, as JSON in Bytes rows
+                   // detail 3: 1 if wide 2 is the hash of an operator's shapes instead, in Bytes rows as its library wrote them
   RangeClose = 11,  // start: the time; end: id; wide 2: hash of its payloads
   Mark = 12,  // as RangeOpen
   EventRecord = 13,  // as Wait

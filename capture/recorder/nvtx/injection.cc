@@ -4,6 +4,7 @@
 #include "core/spool.h"
 #include "cuda/cupti_library.h"
 #include "nvtx/api.h"
+#include "nvtx/cublas.h"
 #include "nvtx/definitions.h"
 #include "nvtx/ranges.h"
 #include "nvtx/schemas.h"
@@ -18,7 +19,11 @@ using Attributes = const nvtxEventAttributes_t*;
 using Domain = const Interned*;
 
 template <typename Char>
-Domain create_domain(const Char* name) { return intern(Text(Utf8(name))); }
+Domain create_domain(const Char* name) {
+  Domain domain = intern(Text(Utf8(name)));
+  cublas::domain_created(*domain);
+  return domain;
+}
 
 template <typename Char>
 const Interned* register_string(Domain, const Char* text) {
@@ -60,6 +65,7 @@ auto with_attributes(Attributes given) { return in_domain<action>(nullptr, given
 template <auto action, typename Char>
 auto with_text(const Char* text) { return action(Label{Utf8(text)}); }
 
+int push_in_domain(const Label& label) { return cublas::is_product(label) ? cublas::push_product(label) : ranges::push(label); }
 int pop() { return ranges::pop_from(__builtin_return_address(0)); }
 int pop_in_domain(Domain domain) { return ranges::pop(domain_id(domain)); }
 void end(uint64_t id) { ranges::end(id); }
@@ -161,7 +167,7 @@ void fill_tables(const NvtxExportTableCallbacks& callbacks) {
   domains.set(NVTX_CBID_CORE2_DomainMarkEx, in_domain<ranges::mark>);
   domains.set(NVTX_CBID_CORE2_DomainRangeStartEx, in_domain<ranges::start>);
   domains.set(NVTX_CBID_CORE2_DomainRangeEnd, end_in_domain);
-  domains.set(NVTX_CBID_CORE2_DomainRangePushEx, in_domain<ranges::push>);
+  domains.set(NVTX_CBID_CORE2_DomainRangePushEx, in_domain<push_in_domain>);
   domains.set(NVTX_CBID_CORE2_DomainRangePop, pop_in_domain);
   domains.set(NVTX_CBID_CORE2_DomainResourceCreate, name_resource);
   domains.set(NVTX_CBID_CORE2_DomainNameCategoryA, name_category_in_domain<char>);

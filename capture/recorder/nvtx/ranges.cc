@@ -15,6 +15,7 @@ namespace {
 
 // A range's id: its row's number (0 if it was not recorded), the spool that holds the row, and two flags.
 constexpr uint64_t kRowMask = (1ull << 48) - 1, kTriggers = 1ull << 62, kValid = 1ull << 63;
+constexpr uint64_t kDeferred = 0;
 constexpr int kMaxDepth = kMaxRangeDepth;
 
 uint64_t generation_bits(const Spool& out) { return static_cast<uint64_t>(out.generation & 0xFFF) << 48; }
@@ -51,7 +52,8 @@ uint64_t append(Spool& out, const Row& row, const Text& text, uint32_t domain, c
   return payloads.empty() ? out.cpu.append(row, text) : append_with_payloads(out, row, text, domain, payloads);
 }
 
-uint64_t write(Type type, const Label& label) {
+// Without `start_ns`, the event starts now.
+uint64_t write(Type type, const Label& label, std::string_view given_shapes = {}, int64_t start_ns = 0) {
   Spool* out = is_recording() ? spool() : nullptr;
   if (!out) return 0;
   Row row = make_row(type);
@@ -61,10 +63,11 @@ uint64_t write(Type type, const Label& label) {
   row.detail[2] = label.category;
   if (label.category) definitions::write_to(*out);
   TorchLabel parts = control().torch_ops && label.text ? TorchLabel::parse(label.text) : TorchLabel{label.text ?: ""};
+  if (!given_shapes.empty()) parts.shapes = given_shapes;
   row.correlation = parts.sequence;
   Text text(parts.name.data(), parts.name.size()), shapes(parts.shapes.data(), parts.shapes.size());
   row.detail[3] = shapes.size && label.payloads.empty();
-  row.start = os::wall_ns();
+  row.start = start_ns ?: os::wall_ns();
   uint64_t number = row.detail[3] ? out->cpu.append(row, text, shapes) : append(*out, row, text, label.domain, label.payloads);
   return number ? number | generation_bits(*out) : 0;
 }
@@ -82,6 +85,19 @@ int close(Thread& thread, int at, const Payloads& payloads) {
   thread.depth--;
   end(closed.id, closed.domain, payloads);
   return closed.level;
+}
+
+// `begin` gives the range's id.
+template <typename Begin>
+int open(uint32_t domain, bool is_operator, Begin begin) {
+  Thread& thread = this_thread;
+  if (thread.depth == kMaxDepth) {
+    if (Spool* out = is_recording() ? spool() : nullptr) out->status.dropped(Loss::TooDeep, 1);
+    return kMaxDepth + thread.too_deep++;
+  }
+  int parent = innermost(thread, domain), level = parent < 0 ? 0 : thread.stack[parent].level + 1;
+  thread.stack[thread.depth++] = {begin(), domain, level, is_operator};
+  return level;
 }
 
 }  // namespace
@@ -103,14 +119,17 @@ void end(uint64_t id, uint32_t domain, const Payloads& payloads) {
 }
 
 int push(const Label& label) {
+  return open(label.domain, control().torch_ops && TorchLabel::is_operator(label.text), [&] { return start(label); });
+}
+
+int push_deferred(uint32_t domain) {
+  return open(domain, false, [] { return kDeferred; });
+}
+
+void write_deferred(const Label& label, std::string_view shapes, int64_t start_ns) {
   Thread& thread = this_thread;
-  if (thread.depth == kMaxDepth) {
-    if (Spool* out = is_recording() ? spool() : nullptr) out->status.dropped(Loss::TooDeep, 1);
-    return kMaxDepth + thread.too_deep++;
-  }
-  int parent = innermost(thread, label.domain), level = parent < 0 ? 0 : thread.stack[parent].level + 1;
-  thread.stack[thread.depth++] = {start(label), label.domain, level, control().torch_ops && TorchLabel::is_operator(label.text)};
-  return level;
+  int at = innermost(thread, label.domain);
+  if (at >= 0 && thread.stack[at].id == kDeferred) thread.stack[at].id = write(Type::RangeOpen, label, shapes, start_ns) | kValid;
 }
 
 int pop(uint32_t domain, const Payloads& payloads) {

@@ -1,6 +1,8 @@
 // Ranges and marks, as the NVTX calls describe them.
 #pragma once
 
+#include <string_view>
+
 #include "nvtx/payloads.h"
 
 namespace lanescope::nvtx::ranges {
@@ -19,6 +21,9 @@ void end(uint64_t id, uint32_t domain = 0, const Payloads& payloads = {});
 // Both return the range's depth in its domain on this thread, from 0; `pop` gives -1 when none is open.
 int push(const Label& label);
 int pop(uint32_t domain, const Payloads& payloads = {});
+// Pushes a range that is recorded only if `write_deferred` follows, with nothing else pushed in its domain since.
+int push_deferred(uint32_t domain);
+void write_deferred(const Label& label, std::string_view shapes, int64_t start_ns);
 // `nvtxRangePop`, called from this address.
 int pop_from(const void* caller);
 

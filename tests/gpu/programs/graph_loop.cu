@@ -1,5 +1,5 @@
 // Launches a graph whose WHILE node runs the kernel `body` 10 times, 3 times over, inside the NVTX range "counted".
-// The graph is made before that range with the argument "early", and otherwise inside it.
+// The argument says when the graph is made: "inside" that range, "early", or early and also "launched" once.
 #include <nvtx3/nvToolsExt.h>
 
 #include <cstdlib>
@@ -35,7 +35,10 @@ static cudaGraphExec_t make_loop(cudaStream_t stream) {
 int main(int, char** arguments) {
   cudaStream_t stream;
   check(cudaStreamCreate(&stream));
-  cudaGraphExec_t loop = std::strcmp(arguments[1], "early") == 0 ? make_loop(stream) : nullptr;
+  cudaGraphExec_t loop = std::strcmp(arguments[1], "inside") == 0 ? nullptr : make_loop(stream);
+  bool is_launched = std::strcmp(arguments[1], "launched") == 0;
+  if (is_launched) check(cudaGraphLaunch(loop, stream));
+  check(cudaStreamSynchronize(stream));
   nvtxRangePushA("counted");
   if (!loop) loop = make_loop(stream);
   for (int i = 0; i < 3; i++) check(cudaGraphLaunch(loop, stream));
@@ -43,5 +46,5 @@ int main(int, char** arguments) {
   nvtxRangePop();
   int counted = 0;
   check(cudaMemcpyFromSymbol(&counted, turns, sizeof counted));
-  return counted == 30 ? 0 : 2;
+  return counted == (is_launched ? 40 : 30) ? 0 : 2;
 }

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from lanescope.analysis.operators.inputs import Inputs, Tensor
 from lanescope.formats.arguments import element_bytes
 from lanescope.formats.categories import Category
+from lanescope.formats.operator_names import is_cublas_product
 
 MATRIX_CATEGORIES = (Category.MATMUL, Category.CONVOLUTION, Category.ATTENTION)
 """The work that tensor cores can do."""
@@ -38,6 +39,8 @@ Formula = Callable[[Inputs], Cost]
 
 
 def formula_for(operator: str) -> Formula | None:
+    if is_cublas_product(operator):
+        return _cublas_product
     # Before release 1.7, PyTorch's ranges had no `aten::`.
     return _FORMULAS.get(operator.removeprefix("aten::").removesuffix("_"))
 
@@ -71,7 +74,17 @@ def _product(inputs: Inputs, first: int, result_dtype: str | None = None) -> Cos
         raise ValueError("the shapes do not fit")
     result = Tensor((*batch, rows, columns), result_dtype or left.dtype)
     added = [inputs.tensor(0)] if first else []
-    return Cost(Category.MATMUL, 2 * result.size * inner, [left, right, *added, result])
+    return Cost(Category.MATMUL, _product_flops(left, result), [left, right, *added, result])
+
+
+def _cublas_product(inputs: Inputs) -> Cost:
+    left, right, result, *added = map(inputs.tensor, range(len(inputs.shapes)))
+    return Cost(Category.MATMUL, _product_flops(left, result), [left, right, *added, result])
+
+
+def _product_flops(left: Tensor, result: Tensor) -> int:
+    """A complex multiplication and addition is four real ones."""
+    return (8 if str(left.dtype).startswith("complex") else 2) * result.size * left.shape[-1]
 
 
 def _convolution(inputs: Inputs, stride: int, padding: int, dilation: int) -> Cost:

@@ -22,7 +22,7 @@ NO_MODULES = (
 )
 _NO_OPERATORS = (
     "No operator launched GPU work here. torch.profiler records operators, and so does "
-    "`lanescope record --torch-ops`."
+    "`lanescope record --torch-ops`. Without PyTorch, --cublas-shapes records matrix products."
 )
 _NO_SHAPES = (
     "FLOPs and bytes need the operators' shapes. `lanescope record --torch-ops` records them, and so does "

@@ -89,6 +89,14 @@ def command(
     no_shapes: Annotated[
         bool, typer.Option("--no-shapes", help="With --torch-ops, record only the operators' names.")
     ] = False,
+    cublas_shapes: Annotated[
+        bool,
+        typer.Option(
+            "--cublas-shapes",
+            help="Add a range for each of cuBLAS's matrix products, with its shapes. For programs without "
+            "PyTorch.",
+        ),
+    ] = False,
     bare_pauses: Annotated[
         bool,
         typer.Option(
@@ -120,6 +128,7 @@ def command(
             keep_last_ns=_time_of("--keep-last", keep_last),
             torch_ops=torch_ops,
             shapes=not no_shapes,
+            cublas_shapes=cublas_shapes,
             bare_pauses=bare_pauses,
             vulkan=not no_vulkan,
             vulkan_draws=vulkan_draws,
