@@ -30,8 +30,8 @@ def build(source, output, *flags):
         pytest.skip("there is no C++ compiler")
     command = [compiler[0], "-std=c++17", "-g", PROGRAMS / source, "-o", output, *flags]
     done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode and re.search(r"vulkan/\w+\.h.*(No such file|not found)", done.stderr):
-        pytest.skip("Vulkan's headers are not installed (libvulkan-dev)")
+    if done.returncode and re.search(r"(vulkan|xcb)/\w+\.h.*(No such file|not found)", done.stderr):
+        pytest.skip("Vulkan's or XCB's headers are not installed (libvulkan-dev, libxcb1-dev)")
     assert done.returncode == 0, done.stderr
     return str(output)
 

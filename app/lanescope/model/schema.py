@@ -164,7 +164,7 @@ FRAME_TIMES = Schema(
     },
     order=("lane", "call"),
 )
-"""From a source that measures frames, and does not record the calls in them. NONE is unknown."""
+"""What a source measured of each frame. One that records the calls gives no duration. NONE is unknown."""
 
 KNOWN = {
     "frame_times": FRAME_TIMES,

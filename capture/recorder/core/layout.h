@@ -118,6 +118,8 @@ enum class Type : uint8_t {
   Calibration = 60,  // of the GPU's clock; wide 0: its uncertainty in ns
   Untimed = 61,  // where: Untimed; wide 0: how many more
   DeviceLost = 62,
+  Display = 63,  // of a Present's image; start: when it was shown, or 0 if never; end: when the next was, or 0 if unknown;
+                 // wide 0: the duration of a refresh at a fixed rate, or 0; detail 2: the present mode
   // Only the launcher writes the types from here on.
   Session = 64,  // name: JSON
   Clock = 65,  // end: the steady clock; wide 0: wall minus slewed clock, which only a step changes
@@ -271,6 +273,11 @@ enum class Untimed : uint32_t {
   RangeAmongSecondaries = 12,
   RangeInSuspendedPass = 13,
   RangeInPause = 14,
+  // These count presents.
+  PresentWithoutResult = 15,
+  PresentBadTime = 16,
+  PresentTimedByProgram = 17,
+  PresentUnderOldValidation = 18,
 };
 
 // Why records were dropped.

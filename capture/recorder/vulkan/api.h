@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "vulkan/present_timing_api.h"
+
 namespace lanescope::vulkan {
 
 // These are newer than the header. A render pass may end with them.
@@ -16,6 +18,10 @@ using PFN_vkCmdEndRendering2KHR = PFN_vkCmdEndRendering2EXT;
 // The entry points of the next layer, or of the driver. Only those that this layer calls are filled.
 struct Functions : GladVulkanContext {
   PFN_vkCmdEndRendering2EXT CmdEndRendering2EXT, CmdEndRendering2KHR;
+  PFN_vkSetSwapchainPresentTimingQueueSizeEXT SetSwapchainPresentTimingQueueSizeEXT;
+  PFN_vkGetSwapchainTimingPropertiesEXT GetSwapchainTimingPropertiesEXT;
+  PFN_vkGetSwapchainTimeDomainPropertiesEXT GetSwapchainTimeDomainPropertiesEXT;
+  PFN_vkGetPastPresentationTimingEXT GetPastPresentationTimingEXT;
 };
 
 // These follow the loader's interface for layers, version 2.

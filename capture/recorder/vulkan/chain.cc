@@ -14,7 +14,7 @@ constexpr FeatureStructure kFeatureStructures[] = {
 
 // 0 if it is unknown.
 size_t structure_size(VkStructureType type) {
-  switch (type) {
+  switch (static_cast<uint32_t>(type)) {
     case VK_STRUCTURE_TYPE_LOADER_DEVICE_CREATE_INFO: return sizeof(LoaderInfo);
     case VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2: return sizeof(VkPhysicalDeviceFeatures2);
     case VK_STRUCTURE_TYPE_DEVICE_GROUP_DEVICE_CREATE_INFO: return sizeof(VkDeviceGroupDeviceCreateInfo);
@@ -22,6 +22,7 @@ size_t structure_size(VkStructureType type) {
     case VK_STRUCTURE_TYPE_TIMELINE_SEMAPHORE_SUBMIT_INFO: return sizeof(VkTimelineSemaphoreSubmitInfo);
     case VK_STRUCTURE_TYPE_PROTECTED_SUBMIT_INFO: return sizeof(VkProtectedSubmitInfo);
     case VK_STRUCTURE_TYPE_PERFORMANCE_QUERY_SUBMIT_INFO_KHR: return sizeof(VkPerformanceQuerySubmitInfoKHR);
+    case VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PRESENT_TIMING_FEATURES_EXT: return sizeof(VkPhysicalDevicePresentTimingFeaturesEXT);
     default: break;
   }
   for (const FeatureStructure& known : kFeatureStructures)

@@ -6,6 +6,7 @@
 #include <shared_mutex>
 #include <string>
 
+#include "vulkan/display_times.h"
 #include "vulkan/gpu_clock.h"
 #include "vulkan/handle_map.h"
 #include "vulkan/queue.h"
@@ -44,6 +45,9 @@ struct Allocation {
   bool is_local;
 };
 
+// Who enabled VK_EXT_present_timing.
+enum class PresentTiming { Nobody, Layer, Program };
+
 struct Device {
   Queue* find_queue(VkQueue queue);
   // Returns `result`, and notes whether the device is lost.
@@ -51,10 +55,13 @@ struct Device {
   void write_queue(const Queue& queue, const char* name) const;
 
   VkDevice handle = VK_NULL_HANDLE;
+  VkPhysicalDevice physical = VK_NULL_HANDLE;
   Functions next{};
   SetLoaderData set_loader_data = nullptr;
   PFN_vkResetQueryPool reset_on_host = nullptr;
   PFN_vkGetCalibratedTimestampsEXT read_clock = nullptr;
+  PresentTiming present_timing = PresentTiming::Nobody;
+  std::optional<Untimed> why_presents_untimed;  // where the driver could time them
   bool is_active = false;  // otherwise every call passes through
 
   uint8_t gpu = 0;  // numbers the physical devices of this process
@@ -81,6 +88,7 @@ struct Device {
   HandleMap<VkRenderPass, std::vector<uint32_t>> view_masks;
   HandleMap<uint64_t, std::string> pass_names, pipeline_names;
   HandleMap<uint64_t, Row> swap_chains;
+  HandleMap<VkSwapchainKHR, std::shared_ptr<DisplayTimes>> display_times;
   HandleMap<VkDeviceMemory, Allocation> allocations;
 };
 

@@ -55,8 +55,10 @@ VkResult VKAPI_CALL create_instance(const VkInstanceCreateInfo* given, const VkA
     // Calibration and the GPU's UUID depend on these. The loader passes each driver only those that it has.
     extensions.add("VK_KHR_get_physical_device_properties2");
     extensions.add("VK_KHR_external_memory_capabilities");
-    extensions.put_in(info);
   }
+  // Display times depend on this.
+  if (instance.is_active && extensions.has(VK_KHR_SURFACE_EXTENSION_NAME)) extensions.add(VK_KHR_GET_SURFACE_CAPABILITIES_2_EXTENSION_NAME);
+  extensions.put_in(info);
   VkResult result = reinterpret_cast<PFN_vkCreateInstance>(instance.get_function(nullptr, "vkCreateInstance"))(&info, allocator, handle);
   if (result != VK_SUCCESS) return result;
   instance.handle = *handle;

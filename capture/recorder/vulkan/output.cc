@@ -3,7 +3,7 @@
 namespace lanescope::vulkan {
 namespace {
 
-constexpr uint32_t kUntimedReasons = static_cast<uint32_t>(Untimed::RangeInPause) + 1;
+constexpr uint32_t kUntimedReasons = static_cast<uint32_t>(Untimed::PresentUnderOldValidation) + 1;
 
 std::atomic<uint32_t> lane_count;
 std::atomic<uint64_t> untimed_counts[kUntimedReasons];

@@ -1,6 +1,7 @@
 #include "vulkan/setup.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 
 #include "vulkan/output.h"
@@ -21,6 +22,7 @@ void Instance::load_functions() {
            "vkDestroyInstance", "vkEnumerateDeviceExtensionProperties", "vkGetPhysicalDeviceProperties", "vkGetPhysicalDeviceProperties2",
            "vkGetPhysicalDeviceProperties2KHR", "vkGetPhysicalDeviceMemoryProperties", "vkGetPhysicalDeviceQueueFamilyProperties",
            "vkGetPhysicalDeviceCalibrateableTimeDomainsEXT", "vkGetPhysicalDeviceCalibrateableTimeDomainsKHR",
+           "vkGetPhysicalDeviceSurfaceCapabilities2KHR", "vkGetPhysicalDeviceToolPropertiesEXT",
            // Older loaders and layers give the device commands of an instance extension only through the instance.
            "vkSetDebugUtilsObjectNameEXT", "vkCmdBeginDebugUtilsLabelEXT", "vkCmdInsertDebugUtilsLabelEXT", "vkCmdEndDebugUtilsLabelEXT",
            "vkQueueBeginDebugUtilsLabelEXT", "vkQueueInsertDebugUtilsLabelEXT", "vkQueueEndDebugUtilsLabelEXT",
@@ -41,6 +43,7 @@ DeviceSetup::DeviceSetup(const Instance& instance, VkPhysicalDevice physical, De
       extensions_(info.ppEnabledExtensionNames, info.enabledExtensionCount) {
   instance_.function<PFN_vkGetPhysicalDeviceProperties>("vkGetPhysicalDeviceProperties")(physical, &properties_);
   instance_.function<PFN_vkGetPhysicalDeviceMemoryProperties>("vkGetPhysicalDeviceMemoryProperties")(physical, &device.memory);
+  device.physical = physical;
   version_ = std::min(instance.version, properties_.apiVersion);
   if (properties_.limits.timestampPeriod > 0) device.tick_ns = properties_.limits.timestampPeriod;
 
@@ -53,6 +56,7 @@ DeviceSetup::DeviceSetup(const Instance& instance, VkPhysicalDevice physical, De
   enable_calibration();
   auto needs_host_reset = [](const Family& it) { return it.queue_count && !it.why_untimed && !it.copies_results(); };
   if (std::any_of(device.families.begin(), device.families.end(), needs_host_reset)) enable_host_reset();
+  if (extensions_.has(VK_KHR_SWAPCHAIN_EXTENSION_NAME)) enable_present_timing();
   extensions_.put_in(info);
 }
 
@@ -125,6 +129,50 @@ void DeviceSetup::enable_host_reset() {
   reset_function_ = is_core ? "vkResetQueryPool" : "vkResetQueryPoolEXT";
 }
 
+// The extension requires the feature to be supported.
+void DeviceSetup::enable_present_timing() {
+  if (extensions_.has(VK_EXT_PRESENT_TIMING_EXTENSION_NAME)) {
+    device_.present_timing = PresentTiming::Program;
+    return;
+  }
+  const auto needed = {VK_EXT_PRESENT_TIMING_EXTENSION_NAME, VK_KHR_PRESENT_ID_2_EXTENSION_NAME, VK_KHR_CALIBRATED_TIMESTAMPS_EXTENSION_NAME};
+  if (!std::all_of(needed.begin(), needed.end(), [&](const char* it) { return supports(it); })) return;
+  device_.next.GetPhysicalDeviceSurfaceCapabilities2KHR =
+      instance_.function<PFN_vkGetPhysicalDeviceSurfaceCapabilities2KHR>("vkGetPhysicalDeviceSurfaceCapabilities2KHR");
+  if (!device_.next.GetPhysicalDeviceSurfaceCapabilities2KHR) return;
+  // Mesa gives a swap chain's times through only one of the two extensions.
+  if (extensions_.has("VK_GOOGLE_display_timing")) device_.why_presents_untimed = Untimed::PresentTimedByProgram;
+  else if (has_old_validation()) device_.why_presents_untimed = Untimed::PresentUnderOldValidation;
+  if (device_.why_presents_untimed) return;
+
+  if (auto* given = find_in_chain<VkPhysicalDevicePresentTimingFeaturesEXT>(info_.pNext, present_timing_.sType)) {
+    auto* copy = chains_.writable(info_.pNext, given);
+    if (!copy) return;
+    copy->presentTiming = VK_TRUE;
+  } else {
+    present_timing_.pNext = const_cast<void*>(info_.pNext);
+    present_timing_.presentTiming = VK_TRUE;
+    info_.pNext = &present_timing_;
+  }
+  for (const char* extension : needed) extensions_.add(extension);
+  device_.present_timing = PresentTiming::Layer;
+}
+
+// The validation layers replace handles, and pass their own on to the driver in a command that they do not know.
+bool DeviceSetup::has_old_validation() const {
+  constexpr int kFirstHeaderWithPresentTiming = 335;
+  auto list = instance_.function<PFN_vkGetPhysicalDeviceToolPropertiesEXT>("vkGetPhysicalDeviceToolPropertiesEXT");
+  uint32_t count = 0;
+  if (!list || list(physical_, &count, nullptr) != VK_SUCCESS) return false;
+  std::vector<VkPhysicalDeviceToolProperties> tools(count, {VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_TOOL_PROPERTIES});
+  if (count && list(physical_, &count, tools.data()) < VK_SUCCESS) return false;
+  return std::any_of(tools.begin(), tools.end(), [](const VkPhysicalDeviceToolProperties& it) {
+    // Their version is the number of their header.
+    const char* dot = std::strrchr(it.version, '.');
+    return !std::strcmp(it.layer, "VK_LAYER_KHRONOS_validation") && std::atoi(dot ? dot + 1 : it.version) < kFirstHeaderWithPresentTiming;
+  });
+}
+
 void DeviceSetup::finish() {
   load_functions();
   for (Family& family : device_.families)
@@ -152,6 +200,11 @@ void DeviceSetup::load_functions() {
   LANESCOPE_LOAD(CmdCopyQueryPoolResults);
   LANESCOPE_LOAD(CmdPipelineBarrier);
   if (version_ >= VK_API_VERSION_1_1) LANESCOPE_LOAD(GetDeviceQueue2);
+  if (device_.present_timing != PresentTiming::Nobody) {
+    const bool has_all = (LANESCOPE_LOAD(SetSwapchainPresentTimingQueueSizeEXT)) && (LANESCOPE_LOAD(GetSwapchainTimingPropertiesEXT)) &&
+                         (LANESCOPE_LOAD(GetSwapchainTimeDomainPropertiesEXT)) && (LANESCOPE_LOAD(GetCalibratedTimestampsKHR));
+    if (!has_all || !device_.next.GetPastPresentationTimingEXT) device_.present_timing = PresentTiming::Nobody;
+  }
 #undef LANESCOPE_LOAD
   if (clock_function_) device_.read_clock = device_function<PFN_vkGetCalibratedTimestampsEXT>(clock_function_);
   if (reset_function_) device_.reset_on_host = device_function<PFN_vkResetQueryPool>(reset_function_);

@@ -45,7 +45,7 @@ class Extensions {
 
 class DeviceSetup {
  public:
-  // Adds calibrated timestamps to `info`, and the host's reset of queries where a queue needs it.
+  // Adds calibrated timestamps and present timing to `info`, and the host's reset of queries where a queue needs it.
   DeviceSetup(const Instance& instance, VkPhysicalDevice physical, Device& device, VkDeviceCreateInfo& info);
 
   // Call this once the device is made.
@@ -59,6 +59,8 @@ class DeviceSetup {
   void read_families();
   void enable_calibration();
   void enable_host_reset();
+  void enable_present_timing();
+  bool has_old_validation() const;
   void load_functions();
   void write_device();
   void add_queues();
@@ -73,6 +75,7 @@ class DeviceSetup {
   Extensions extensions_;
   ChainCopies chains_;
   VkPhysicalDeviceHostQueryResetFeatures host_reset_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_HOST_QUERY_RESET_FEATURES};
+  VkPhysicalDevicePresentTimingFeaturesEXT present_timing_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PRESENT_TIMING_FEATURES_EXT};
   const char *clock_function_ = nullptr, *reset_function_ = nullptr;
 };
 

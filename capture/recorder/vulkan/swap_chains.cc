@@ -1,5 +1,6 @@
 // Swap chains, acquires and presents.
 #include "vulkan/calls.h"
+#include "vulkan/chain.h"
 #include "vulkan/device.h"
 #include "vulkan/hooks.h"
 #include "vulkan/output.h"
@@ -16,11 +17,24 @@ uint32_t lane_of_surface(VkSurfaceKHR surface) {
 
 uint32_t lane_of(Device& device, VkSwapchainKHR swap_chain) { return device.swap_chains.get(number_of(swap_chain)).where; }
 
+bool has_display_times(const Device& device, VkSurfaceKHR surface) {
+  VkPhysicalDeviceSurfaceInfo2KHR info{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_SURFACE_INFO_2_KHR, nullptr, surface};
+  VkPresentTimingSurfaceCapabilitiesEXT timing{VK_STRUCTURE_TYPE_PRESENT_TIMING_SURFACE_CAPABILITIES_EXT};
+  VkSurfaceCapabilities2KHR all{VK_STRUCTURE_TYPE_SURFACE_CAPABILITIES_2_KHR, &timing};
+  if (device.next.GetPhysicalDeviceSurfaceCapabilities2KHR(device.physical, &info, &all) != VK_SUCCESS) return false;
+  return timing.presentTimingSupported && timing.presentStageQueries & kShownStage;
+}
+
 VkResult VKAPI_CALL create_swap_chain(VkDevice handle, const VkSwapchainCreateInfoKHR* info, const VkAllocationCallbacks* allocator, VkSwapchainKHR* swap_chain) {
   Device& device = device_of(handle);
+  VkSwapchainCreateInfoKHR passed = *info;
+  bool asks_for_times = device.present_timing == PresentTiming::Layer && has_display_times(device, info->surface);
+  if (asks_for_times) passed.flags |= VK_SWAPCHAIN_CREATE_PRESENT_TIMING_BIT_EXT;
   Call call(Function::CreateSwapchain);
-  VkResult result = call.end(device.next.CreateSwapchainKHR(handle, info, allocator, swap_chain));
+  VkResult result = call.end(device.next.CreateSwapchainKHR(handle, &passed, allocator, swap_chain));
   if (result != VK_SUCCESS) return result;
+  if (asks_for_times || device.present_timing == PresentTiming::Program)
+    device.display_times.set(*swap_chain, std::make_shared<DisplayTimes>(device, *swap_chain, asks_for_times));
   Row row = make_row(Type::SwapChain);
   row.where = lane_of_surface(info->surface);
   row.detail[0] = info->imageExtent.width;
@@ -34,6 +48,7 @@ VkResult VKAPI_CALL create_swap_chain(VkDevice handle, const VkSwapchainCreateIn
 void VKAPI_CALL destroy_swap_chain(VkDevice handle, VkSwapchainKHR swap_chain, const VkAllocationCallbacks* allocator) {
   Device& device = device_of(handle);
   device.swap_chains.take(number_of(swap_chain));
+  if (auto times = device.display_times.take(swap_chain)) times->finish();
   device.next.DestroySwapchainKHR(handle, swap_chain, allocator);
 }
 
@@ -60,12 +75,61 @@ VkResult VKAPI_CALL acquire2(VkDevice handle, const VkAcquireNextImageInfoKHR* i
   return end_acquire(device, call, device.next.AcquireNextImage2KHR(handle, info, image), *info);
 }
 
+// A mode that a present names also holds for the later ones.
+void switch_modes(Device& device, const VkPresentInfoKHR& info) {
+  auto* modes = find_in_chain<VkSwapchainPresentModeInfoEXT>(info.pNext, VK_STRUCTURE_TYPE_SWAPCHAIN_PRESENT_MODE_INFO_EXT);
+  for (uint32_t i = 0; modes && i < info.swapchainCount; i++) {
+    Row chain = device.swap_chains.get(number_of(info.pSwapchains[i]));
+    chain.detail[2] = modes->pPresentModes[i];
+    if (chain.where) device.swap_chains.set(number_of(info.pSwapchains[i]), chain);
+  }
+}
+
+// The layer's request for each swap chain of a present. Vulkan allows none unless all of them were made for it.
+std::vector<VkPresentTimingInfoEXT> timing_requests(Device& device, const VkPresentInfoKHR& info, const Call& call) {
+  std::vector<VkPresentTimingInfoEXT> requests;
+  for (uint32_t i = 0; device.present_timing == PresentTiming::Layer && i < info.swapchainCount; i++) {
+    auto times = device.display_times.get(info.pSwapchains[i]);
+    auto request = times ? times->request() : std::nullopt;
+    if (!request || !call.is_recorded) return {};
+    requests.push_back(*request);
+  }
+  return requests;
+}
+
+void begin_display_times(Device& device, const VkPresentInfoKHR& info, const Call& call) {
+  if (device.why_presents_untimed && call.is_recorded) count_untimed(*device.why_presents_untimed, info.swapchainCount);
+  auto* timings = find_in_chain<VkPresentTimingsInfoEXT>(info.pNext, VK_STRUCTURE_TYPE_PRESENT_TIMINGS_INFO_EXT);
+  auto* ids = find_in_chain<VkPresentId2KHR>(info.pNext, VK_STRUCTURE_TYPE_PRESENT_ID_2_KHR);
+  for (uint32_t i = 0; i < info.swapchainCount; i++) {
+    auto times = device.display_times.get(info.pSwapchains[i]);
+    if (!times) continue;
+    Row chain = device.swap_chains.get(number_of(info.pSwapchains[i]));
+    VkFlags stages = timings && timings->pTimingInfos ? timings->pTimingInfos[i].presentStageQueries : 0;
+    uint64_t id = ids && ids->pPresentIds ? ids->pPresentIds[i] : 0;
+    times->begin({call.is_recorded, call.id, chain.where, static_cast<VkPresentModeKHR>(chain.detail[2]), stages, id});
+  }
+}
+
+void end_display_times(Device& device, const VkPresentInfoKHR& info, VkResult result) {
+  // One error for several swap chains does not say which of them failed.
+  if (result < VK_SUCCESS && info.swapchainCount > 1) result = VK_ERROR_UNKNOWN;
+  for (uint32_t i = 0; i < info.swapchainCount; i++)
+    if (auto times = device.display_times.get(info.pSwapchains[i])) times->end(info.pResults ? info.pResults[i] : result);
+}
+
 VkResult VKAPI_CALL present(VkQueue queue, const VkPresentInfoKHR* info) {
   Device& device = device_of(queue);
   Call call(Function::QueuePresent);
+  switch_modes(device, *info);
+  std::vector<VkPresentTimingInfoEXT> requests = timing_requests(device, *info, call);
+  VkPresentTimingsInfoEXT timings{VK_STRUCTURE_TYPE_PRESENT_TIMINGS_INFO_EXT, info->pNext, info->swapchainCount, requests.data()};
+  VkPresentInfoKHR passed = *info;
+  if (!requests.empty()) passed.pNext = &timings;
+  begin_display_times(device, passed, call);
   for (uint32_t i = 0; i < info->waitSemaphoreCount; i++)
     if (uint32_t lane = lane_of(device, info->pSwapchains[0])) device.semaphores.wait(number_of(info->pWaitSemaphores[i]), 0, {call.id, lane});
-  VkResult result = call.end(device.checked(device.next.QueuePresentKHR(queue, info)));
+  VkResult result = call.end(device.checked(device.next.QueuePresentKHR(queue, &passed)));
   for (uint32_t i = 0; call.is_recorded && i < info->swapchainCount; i++) {
     Row chain = device.swap_chains.get(number_of(info->pSwapchains[i]));
     // A present that failed shows nothing. Its call has the error.
@@ -76,6 +140,15 @@ VkResult VKAPI_CALL present(VkQueue queue, const VkPresentInfoKHR* info) {
     chain.correlation = call.id;
     write_row(&Spool::cpu, chain);
   }
+  end_display_times(device, *info, result);
+  return result;
+}
+
+VkResult VKAPI_CALL get_past_timings(VkDevice handle, const VkPastPresentationTimingInfoEXT* info, VkPastPresentationTimingPropertiesEXT* results) {
+  Device& device = device_of(handle);
+  VkResult result = device.next.GetPastPresentationTimingEXT(handle, info, results);
+  auto times = device.display_times.get(info->swapchain);
+  if (times && result >= VK_SUCCESS && results->pPresentationTimings) times->read(*results, info->flags);
   return result;
 }
 
@@ -96,6 +169,7 @@ Hooks swap_chain_hooks() {
       LANESCOPE_HOOK(AcquireNextImage2KHR, acquire2),
       LANESCOPE_HOOK(QueuePresentKHR, present),
       LANESCOPE_HOOK(WaitForPresentKHR, wait_for_present),
+      LANESCOPE_HOOK(GetPastPresentationTimingEXT, get_past_timings),
   };
 }
 

@@ -1,10 +1,9 @@
 // A frame loop with one fault, or none. Usage: frames FAULT [FRAMES]
-#define VK_USE_PLATFORM_XCB_KHR
 #include <chrono>
 #include <future>
 #include <thread>
 
-#include "gpu.h"
+#include "window.h"
 
 using namespace std::chrono_literals;
 
@@ -30,39 +29,13 @@ void compile(const Gpu& gpu, uint32_t size) {
   vkDestroyShaderModule(gpu.device, info.stage.module, nullptr);
 }
 
-VkSwapchainKHR open_window(const Gpu& gpu, uint16_t side) {
-  xcb_connection_t* connection = xcb_connect(nullptr, nullptr);
-  xcb_screen_t* screen = xcb_setup_roots_iterator(xcb_get_setup(connection)).data;
-  xcb_window_t window = xcb_generate_id(connection);
-  xcb_create_window(connection, XCB_COPY_FROM_PARENT, window, screen->root, 0, 0, side, side, 0, XCB_WINDOW_CLASS_INPUT_OUTPUT, screen->root_visual, 0, nullptr);
-  xcb_map_window(connection, window);
-  VkXcbSurfaceCreateInfoKHR shown{VK_STRUCTURE_TYPE_XCB_SURFACE_CREATE_INFO_KHR, nullptr, 0, connection, window};
-  VkSwapchainCreateInfoKHR info{VK_STRUCTURE_TYPE_SWAPCHAIN_CREATE_INFO_KHR};
-  CHECK(vkCreateXcbSurfaceKHR(gpu.instance, &shown, nullptr, &info.surface));
-  info.minImageCount = 3;
-  info.imageFormat = VK_FORMAT_B8G8R8A8_UNORM;
-  info.imageExtent = {side, side};
-  info.imageArrayLayers = 1;
-  info.imageUsage = VK_IMAGE_USAGE_COLOR_ATTACHMENT_BIT;
-  info.preTransform = VK_SURFACE_TRANSFORM_IDENTITY_BIT_KHR;
-  info.compositeAlpha = VK_COMPOSITE_ALPHA_OPAQUE_BIT_KHR;
-  info.presentMode = VK_PRESENT_MODE_FIFO_KHR;
-  VkSwapchainKHR chain;
-  CHECK(vkCreateSwapchainKHR(gpu.device, &info, nullptr, &chain));
-  return chain;
-}
-
 int main(int count, char** arguments) {
   std::string fault = arguments[1];
   int frames = count > 2 ? std::atoi(arguments[2]) : 40;
-  Gpu::instance_extensions.insert(Gpu::instance_extensions.end(), {VK_KHR_SURFACE_EXTENSION_NAME, VK_KHR_XCB_SURFACE_EXTENSION_NAME});
-  Gpu::device_extensions.push_back(VK_KHR_SWAPCHAIN_EXTENSION_NAME);
+  add_window_extensions();
   Gpu gpu;
   // lavapipe presents by copying the image to the X server, so a large window presents slowly.
   VkSwapchainKHR chain = open_window(gpu, fault == "presentation" ? 1900 : 32);
-  uint32_t image_count = 8;
-  VkImage images[8];
-  CHECK(vkGetSwapchainImagesKHR(gpu.device, chain, &image_count, images));
 
   Buffers buffers = gpu.buffers(8 << 20);
   auto pass = [&](const char* name, int copies) {
@@ -74,13 +47,7 @@ int main(int count, char** arguments) {
   };
   bool is_light = fault == "cpu" || fault == "presentation";
   VkCommandBuffer shadows = pass("shadows", is_light ? 1 : 30);
-  std::vector<VkCommandBuffer> finish;
-  for (uint32_t at = 0; at < image_count; at++)
-    finish.push_back(gpu.commands(gpu.first, "finish", 0, [&](VkCommandBuffer it) {
-      VkImageMemoryBarrier barrier{VK_STRUCTURE_TYPE_IMAGE_MEMORY_BARRIER, nullptr, 0, 0, VK_IMAGE_LAYOUT_UNDEFINED, VK_IMAGE_LAYOUT_PRESENT_SRC_KHR,
-                                   VK_QUEUE_FAMILY_IGNORED, VK_QUEUE_FAMILY_IGNORED, images[at], {VK_IMAGE_ASPECT_COLOR_BIT, 0, 1, 0, 1}};
-      vkCmdPipelineBarrier(it, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, 0, 0, nullptr, 0, nullptr, 1, &barrier);
-    }));
+  std::vector<VkCommandBuffer> finish = finishing_buffers(gpu, chain);
   VkSemaphore acquired = gpu.semaphore(VK_SEMAPHORE_TYPE_BINARY), drawn = gpu.semaphore(VK_SEMAPHORE_TYPE_BINARY);
   VkSemaphore streamed = gpu.semaphore(VK_SEMAPHORE_TYPE_TIMELINE);
   VkFence shadows_done = gpu.fence(), frame_done = gpu.fence();

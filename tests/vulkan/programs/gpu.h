@@ -180,6 +180,7 @@ struct Gpu {
   static inline bool resets_queries = false;
   // Added to before a Gpu is made, by a program that presents.
   static inline std::vector<const char*> instance_extensions{VK_EXT_DEBUG_UTILS_EXTENSION_NAME}, device_extensions;
+  static inline void* device_features = nullptr;
 
  private:
   static const VkDebugUtilsLabelEXT* label(const char* text) {
@@ -210,7 +211,7 @@ struct Gpu {
     std::vector<VkDeviceQueueCreateInfo> queues;
     for (Queue* queue : {&first, &compute, &copy})
       if (queue == &first || queue->family) queues.push_back({VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO, nullptr, 0, queue->family, 1, &priority});
-    VkPhysicalDeviceVulkan12Features newer{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES};
+    VkPhysicalDeviceVulkan12Features newer{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES, device_features};
     newer.timelineSemaphore = VK_TRUE;
     newer.hostQueryReset = resets_queries;
     VkPhysicalDeviceVulkan11Features older{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES, &newer};

@@ -5,31 +5,25 @@
 //   uncalibrated  the clock cannot be read from the host
 //   three         there are also a compute and a copy family, whose queues feed the one real queue
 //   lost          the device is lost with the fourth submit that has work
-#include <vulkan/vk_layer.h>
-
+//   display       it has VK_EXT_present_timing; standin_display.h has further words
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
-#include <cstring>
-#include <map>
-#include <string>
+
+#include "standin.h"
+#include "standin_display.h"
 
 namespace {
 
 constexpr uint64_t kNarrow = (1 << 28) - 1;
 PFN_vkGetInstanceProcAddr next_instance_function;
 PFN_vkGetDeviceProcAddr next_device_function;
-std::map<std::string, PFN_vkVoidFunction> next;
 std::atomic<int> submits;
 // A handle points at its dispatch table.
 void* queue_handles[3];
 VkQueue real_queue;
 
-bool has(const char* word) { return std::strstr(std::getenv("STANDIN_VULKAN"), word); }
 bool is_lost() { return has("lost") && submits >= 4; }
 VkQueue real(VkQueue queue) { return has("three") ? real_queue : queue; }
-
-#define NEXT(name) reinterpret_cast<PFN_##name>(next.at(#name))
 
 template <typename Info>
 Info* link_in(const void* chain, VkStructureType type) {
@@ -43,7 +37,9 @@ VkResult create_instance(const VkInstanceCreateInfo* info, const VkAllocationCal
   next_instance_function = link->pfnNextGetInstanceProcAddr;
   link = link->pNext;
   VkResult result = reinterpret_cast<PFN_vkCreateInstance>(next_instance_function(nullptr, "vkCreateInstance"))(info, allocator, instance);
-  for (const char* name : {"vkCreateDevice", "vkGetPhysicalDeviceQueueFamilyProperties"}) next[name] = next_instance_function(*instance, name);
+  for (const char* name : {"vkCreateDevice", "vkGetPhysicalDeviceQueueFamilyProperties", "vkEnumerateDeviceExtensionProperties",
+                           "vkGetPhysicalDeviceSurfaceCapabilities2KHR"})
+    next[name] = next_instance_function(*instance, name);
   return result;
 }
 
@@ -53,9 +49,10 @@ VkResult create_device(VkPhysicalDevice physical, const VkDeviceCreateInfo* info
   link = link->pNext;
   VkDeviceCreateInfo one_queue = *info;
   one_queue.queueCreateInfoCount = 1;
+  display::note_device(*info);
   VkResult result = NEXT(vkCreateDevice)(physical, &one_queue, allocator, device);
   for (const char* name : {"vkGetCalibratedTimestampsEXT", "vkGetQueryPoolResults", "vkQueueSubmit2", "vkGetFenceStatus", "vkWaitForFences",
-                           "vkGetDeviceQueue", "vkCreateCommandPool", "vkQueueSubmit"})
+                           "vkGetDeviceQueue", "vkCreateCommandPool", "vkQueueSubmit", "vkCreateSwapchainKHR", "vkQueuePresentKHR"})
     next[name] = next_device_function(*device, name);
   return result;
 }
@@ -112,9 +109,6 @@ VkResult wait_for_fences(VkDevice device, uint32_t count, const VkFence* fences,
   return is_lost() ? VK_ERROR_DEVICE_LOST : NEXT(vkWaitForFences)(device, count, fences, all, timeout);
 }
 
-#define HOOK(wanted, function) \
-  if (!std::strcmp(name, wanted)) return reinterpret_cast<PFN_vkVoidFunction>(function)
-
 PFN_vkVoidFunction device_function(VkDevice device, const char* name) {
   HOOK("vkGetDeviceProcAddr", device_function);
   HOOK("vkGetCalibratedTimestampsEXT", has("uncalibrated") ? nullptr : read_clock);
@@ -125,6 +119,7 @@ PFN_vkVoidFunction device_function(VkDevice device, const char* name) {
   HOOK("vkQueueSubmit2", submit);
   HOOK("vkGetFenceStatus", fence_status);
   HOOK("vkWaitForFences", wait_for_fences);
+  if (auto found = display::function(name)) return found;
   return next_device_function(device, name);
 }
 
@@ -133,6 +128,7 @@ PFN_vkVoidFunction instance_function(VkInstance instance, const char* name) {
   HOOK("vkCreateInstance", create_instance);
   HOOK("vkCreateDevice", create_device);
   HOOK("vkGetPhysicalDeviceQueueFamilyProperties", list_families);
+  if (auto found = display::function(name)) return found;
   return next_instance_function ? next_instance_function(instance, name) : nullptr;
 }
 

@@ -113,7 +113,8 @@ def _frames(trace: Trace, chain: int) -> Frames | None:
     reported, displays = (trace.tables[name] for name in ("frame_times", "displays"))
     reported, displays = reported[reported["lane"] == chain], displays[displays["lane"] == chain]
     begins = appended(NONE, times[:-1])
-    if len(reported):
+    is_reported = bool((reported["duration_ns"] != NONE).any())
+    if is_reported:
         duration = _of_calls(reported, "duration_ns", calls)
         begins = np.where(duration == NONE, NONE, np.maximum(times - duration, NONE))
     at = np.flatnonzero((begins != NONE) & (calls != NONE))
@@ -123,7 +124,7 @@ def _frames(trace: Trace, chain: int) -> Frames | None:
     threads, shown_at = trace.lanes_of(calls), _of_calls(displays, "time", calls)
     names = ("cpu_ns", "gpu_busy_ns", "compile_ns", "displayed_ns", "dropped", "sync_interval")
     figures = {name: _of_calls(reported, name, calls) for name in names}
-    if not len(reported):
+    if not is_reported:
         figures |= {
             "cpu_ns": end - start - _time_in(trace, threads, WAITING, start, end),
             "gpu_busy_ns": _gpu_busy_ns(trace, process, start, end),
@@ -135,7 +136,7 @@ def _frames(trace: Trace, chain: int) -> Frames | None:
         swap_chain=chain,
         process=process,
         thread=int(np.bincount(threads).argmax()),
-        is_reported=bool(len(reported)),
+        is_reported=is_reported,
         number=np.arange(1, len(at) + 1),
         present=presents[at],
         start=start,

@@ -25,6 +25,12 @@ _RANGES = {
     Untimed.RANGE_IN_SUSPENDED_PASS: "a suspended render pass takes no timestamp",
     Untimed.RANGE_IN_PAUSE: "the command buffer was recorded during a pause",
 }
+_PRESENTS = {
+    Untimed.PRESENT_WITHOUT_RESULT: "the driver gave none",
+    Untimed.PRESENT_BAD_TIME: "the driver's time was impossible, or on a clock that could not be read",
+    Untimed.PRESENT_TIMED_BY_PROGRAM: "the program uses the driver's timing itself, and is left to it",
+    Untimed.PRESENT_UNDER_OLD_VALIDATION: "validation layers before 1.4.335 do not know VK_EXT_present_timing",
+}
 
 
 def about(vulkan: Vulkan, process: str, at: Callable[[int], str]) -> Iterator[str]:
@@ -37,6 +43,8 @@ def about(vulkan: Vulkan, process: str, at: Callable[[int], str]) -> Iterator[st
             )
         elif why in _BUFFERS:
             yield f"Could not time {buffers}: {_BUFFERS[why]}."
+        elif why in _PRESENTS:
+            yield f"No display time for {count_text(count, 'present')} of {process}: {_PRESENTS[why]}."
         else:
             ranges = count_text(count, "label, render pass or draw", "labels, render passes or draws")
             yield f"Could not time {ranges} of {process}: {_RANGES[why]}."

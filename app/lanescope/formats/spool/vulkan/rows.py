@@ -1,4 +1,4 @@
-"""Adds one process image's batches, ranges, presents, edges and memory to the trace."""
+"""Adds one process image's batches, ranges, presents, display times, edges and memory to the trace."""
 
 from collections.abc import Callable
 from functools import partial
@@ -14,6 +14,7 @@ from lanescope.formats.spool.places import Places
 from lanescope.formats.spool.samples import Stay
 from lanescope.formats.spool.stack_ids import StackIds
 from lanescope.formats.spool.vulkan.calls import VulkanCalls
+from lanescope.formats.spool.vulkan.displays import PRESENT_MODES, add_displays
 from lanescope.formats.spool.vulkan.lanes import VulkanLanes
 from lanescope.model.kinds import Kind
 from lanescope.model.schema import NONE, SIGNAL_WAITS
@@ -29,7 +30,6 @@ _RANGE_TYPES = {
     QueueRangeKind.DISPATCH: "dispatch",
     QueueRangeKind.MARK: "label",
 }
-_PRESENT_MODES = dict(enumerate(("IMMEDIATE", "MAILBOX", "FIFO", "FIFO_RELAXED")))
 
 
 class Vulkan:
@@ -48,6 +48,7 @@ class Vulkan:
             Type.BATCH: self._add_batches,
             Type.QUEUE_RANGE: self._add_ranges,
             Type.PRESENT: self._add_presents,
+            Type.DISPLAY: self._add_displays,
             Type.SYNC_EDGE: self._add_edges,
             Type.CALIBRATION: self._add_calibrations,
             Type.VULKAN_MEMORY: self._memory.append,
@@ -124,6 +125,11 @@ class Vulkan:
     def _add_presents(self, found: np.ndarray) -> None:
         self._add(Kind.PRESENT, found, self._context.builder.name("Present"), self._present_details(found))
 
+    def _add_displays(self, found: np.ndarray) -> None:
+        found = rows.take(found, self._lanes.of(found["where"]) != NONE)
+        lane, call = self._lanes.of(found["where"]), self._places.vulkan_keys(found["correlation"])
+        add_displays(self._context, found, lane, call)
+
     def _add_edges(self, found: np.ndarray) -> None:
         signalling, source, before, after = found["detail"][:, :4].T
         table = Table.of(
@@ -161,5 +167,5 @@ class Vulkan:
 
     def _present_detail(self, row: Any) -> int:
         width, height, mode = row["detail"][:3].tolist()
-        args = {"width": width, "height": height, "present mode": _PRESENT_MODES.get(mode, str(mode))}
+        args = {"width": width, "height": height, "present mode": PRESENT_MODES.get(mode, str(mode))}
         return self._context.builder.detail(args)
