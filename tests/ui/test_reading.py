@@ -14,6 +14,7 @@ from lanescope.model.schema import UNRECORDED
 from lanescope.model.table import Table
 from lanescope.ui.dialogs.command_palette import CommandPalette
 from lanescope.ui.timeline.bar_labels import fitted, shared_prefixes
+from lanescope.ui.timeline.stack_chart import fitted_label
 from sketch import Sketch, find
 
 GEMM = "void blas::gemm<float, 128>(float const*, float*)"
@@ -25,6 +26,7 @@ NEIGHBOURS = (
     "cudaMalloc",
     "cudaStreamSynchronize",
     "cudaStreamQuery",
+    "cudaStreamCreate",
     "step 11",
     "step 12",
 )
@@ -34,6 +36,8 @@ NEIGHBOURS += (
     "sgemm 256x128 nn",
     "sgemm 64x64 tn",
     "load_batch",
+    "batch_norm_backward",
+    "batch_norm_collect",
 )
 
 
@@ -67,13 +71,35 @@ def pixel(user, point):
         ("cudaStreamSynchronize", 5, "Sync…"),
         (f"{ENGINE}ViewBackward0", 16, "…ViewBackward0"),
         ("step 12", 4, "…12"),
-        ("sgemm 256x128 nn", 8, "sgemm 2…"),
+        ("sgemm 256x128 nn", 12, "…256x128 nn"),
+        ("sgemm 256x128 nn", 10, "256x128 nn"),
+        ("sgemm 256x128 nn", 7, "256x…nn"),
+        ("sgemm 64x64 tn", 4, "…tn"),
+        ("batch_norm_backward", 16, "batch_norm_back…"),
+        ("batch_norm_backward", 10, "…backward"),
+        ("batch_norm_collect", 6, "colle…"),
+        ("$array.py:333 __getitem__", 14, "…__getitem__"),
+        ("torch/_tensor.py(576): backward", 7, "backwa…"),
         ("load_batch", 6, "load_…"),
         ("load_batch", 3, ""),
     ],
 )
 def test_a_narrow_bar_drops_only_a_prefix_that_it_shares(label, width, shown):
     assert fitted(Letters(), label, shared_prefixes(NEIGHBOURS), width) == shown
+
+
+@pytest.mark.parametrize(
+    ("label", "width", "shown"),
+    [
+        ("Tensor.backward", 15, "Tensor.backward"),
+        ("Tensor.backward", 13, "Tensor.backw…"),
+        ("Tensor.backward", 10, "…backward"),
+        ("Texts.__getitem__ :21   return 1", 11, "__geti… :21"),
+        ("finetune.py :48", 10, "finet… :48"),
+    ],
+)
+def test_a_narrow_frame_names_its_method_rather_than_its_class(label, width, shown):
+    assert fitted_label(Letters(), label, width) == shown
 
 
 def test_ranges_in_the_default_colour_of_nvtx_are_coloured_by_name(new_user, tmp_path):
@@ -193,6 +219,17 @@ def test_the_palette_runs_a_command_by_some_of_its_words(user):
     user.type(user.window.findChild(CommandPalette).field, "dark")
     user.press("Return")
     assert user.window.settings.get("theme", "") == "dark"
+
+
+def test_the_palette_finds_the_roofline_and_says_when_nothing_matches(user):
+    user.press("Ctrl+K")
+    palette = user.window.findChild(CommandPalette)
+    user.type(palette.field, "roofz")
+    user.press("Return")
+    assert palette.list.topLevelItem(0).text(0) == "No command matches"
+    user.press("Backspace")
+    user.press("Return")
+    assert user.window.docks["Statistics"].panel.report.currentText() == "Efficiency"
 
 
 def test_a_lane_can_be_counted_as_a_device(new_user, tmp_path):

@@ -218,9 +218,8 @@ class Menus:
         from lanescope.analysis.reports.registry import GROUPINGS  # It needs Arrow.
 
         for name, report in GROUPINGS.items() if menu.isEmpty() else ():
-            menu.addAction(report.title).triggered.connect(
-                lambda _=False, name=name: self._docks.show_report(name)
-            )
+            title = f"{report.title}, with roofline" if name == "efficiency" else report.title
+            menu.addAction(title).triggered.connect(lambda _=False, name=name: self._docks.show_report(name))
 
     def _help(self, menu: QMenu) -> None:
         palette = self._add(

@@ -74,15 +74,16 @@ class CommandPalette(QFrame):
             item = QTreeWidgetItem(self.list, [name, place, key])
             item.setForeground(1, self.palette().placeholderText())
             item.setDisabled(not action.isEnabled())
+        if not found:
+            QTreeWidgetItem(self.list, ["No command matches"]).setDisabled(True)
         self.list.setCurrentIndex(self.list.model().index(0, 0))
-        rows_height = self.list.sizeHintForRow(0) * min(len(found), _MOST_ROWS)
+        rows_height = self.list.sizeHintForRow(0) * min(self.list.topLevelItemCount(), _MOST_ROWS)
         self.list.setFixedHeight(rows_height + 2 * self.list.frameWidth())
-        self.list.setVisible(bool(found))
         self.setFixedSize(_WIDTH, self.sizeHint().height())
 
     def _run(self) -> None:
         row = self.list.currentIndex().row()
-        if row >= 0 and self._listed[row].isEnabled():
+        if 0 <= row < len(self._listed) and self._listed[row].isEnabled():
             self.close()
             self._listed[row].trigger()
 

@@ -57,7 +57,7 @@ def _lines(metrics: QFontMetrics, label: "GpuLabel", room: int) -> list[str]:
         [title, place],
         [title, line],
         [first, line] if line and label.state == "busy" else [first, rest],
-        (first.replace("-", "-\n", 1) + "…" * bool(rest)).split("\n"),
+        first.replace("-", "-\n", 1).split("\n") if "-" in first else [first + "…" * bool(rest)],
         [cut if len(cut) >= _SHORTEST_CUT else ""],
     )
     fitting = (lines for lines in choices if max(map(metrics.horizontalAdvance, lines)) <= room)

@@ -1,5 +1,6 @@
 """Draws the threads' stack charts into the timeline's image, and finds their bars again."""
 
+import re
 from collections.abc import Callable
 from functools import lru_cache
 
@@ -21,6 +22,9 @@ _LABEL_INSET = 4
 _WIDTH_STEP = 6
 _SEAM_WIDTH = 4
 _DIMMED = 0.3
+_TELLING_LETTERS = 4
+_METHOD = re.compile(r"\.([A-Za-z_<][\w>]{3,})$")
+"""It is longer than a file's suffix."""
 
 
 class StackCharts:
@@ -150,7 +154,13 @@ def fitted_label(metrics: QFontMetrics, label: str, width: int) -> str:
     function, suffix = (function, colon + number) if colon and number.isdigit() else (name, "")
     room = width - metrics.horizontalAdvance(suffix)
     shown = metrics.elidedText(function, Qt.TextElideMode.ElideRight, room)
-    if shown == function or len(shown) >= 4:
+    method = _METHOD.search(function)
+    if method and len(shown) < method.start(1) + _TELLING_LETTERS:  # The class would leave it no room.
+        function = method[1]
+        shown = f"…{function}"
+        if metrics.horizontalAdvance(shown) > room:
+            shown = metrics.elidedText(function, Qt.TextElideMode.ElideRight, room)
+    if shown == function or len(shown) >= _TELLING_LETTERS:
         return shown + suffix
     return suffix.strip() if room >= 0 else ""
 
