@@ -57,6 +57,16 @@ def test_a_cause_that_comes_only_in_some_steps_is_brought_on_screen(new_user, tm
     assert "Compilation" in [label.title for label in gpu_labels(user.settle())]
 
 
+def test_steps_that_are_typical_only_in_their_sum_are_passed_over(new_user, tmp_path):
+    sketch, start = Sketch(), 0
+    for step, length in enumerate([100, 100, 130, 70, 100, 130, 70, 99, 102, 100, 130, 70, 99]):
+        end = start + length * MS
+        sketch.range(f"ProfilerStep#{step}", start, end)
+        sketch.kernel("add", start + 200, end, key=sketch.call("cudaLaunchKernel", start, start + 100))
+        start = end
+    assert opened(new_user, sketch, tmp_path).state.typical_view == (700 * MS, 1001 * MS)
+
+
 def test_the_largest_kernels_lead_to_their_bars(user):
     table = user.panel("Event").kernels.table
     assert user.column(table, "Share") == ["54.5%", "36.4%", "9.1%"]

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from lanescope.analysis.steps import Steps
 
 _SHOWN_STEPS = 3
+_NEAR_ENOUGH = 0.02
 _SAMPLES = 600
 _CORE_SHARE = 0.7
 _BRIDGED_GAP = 0.3
@@ -19,14 +20,17 @@ _BRIDGED_GAP = 0.3
 
 
 def typical_steps(steps: "Steps") -> tuple[int, int]:
-    """A few steady steps in a row that together take about their mean time."""
+    """The most even run of a few steady steps that together take about their mean time."""
     at = steps.typical
     count = min(_SHOWN_STEPS, len(at))
     first, last = at[: len(at) - count + 1], at[count - 1 :]
     # A step's period begins where the one before it ended.
     start, end = steps.end[first] - steps.period[first], steps.end[last]
-    distance = np.abs(end - start - steps.period[at].mean() * count)
-    best = np.lexsort((distance, last - first))[0]
+    periods = steps.period[at]
+    usual_ns = periods.mean() * count
+    distance = np.maximum(np.abs(end - start - usual_ns), usual_ns * _NEAR_ENOUGH)
+    spread = np.ptp([periods[place : place + len(first)] for place in range(count)], axis=0)
+    best = np.lexsort((spread, distance, last - first))[0]
     return int(start[best]), int(end[best])
 
 
