@@ -55,6 +55,41 @@ def test_a_name_from_statistics_filters_it_and_is_found_by_search(training):
         assert user.window.search.count.text() == "12 matches"
 
 
+def test_long_notes_unfold_on_a_click_and_are_whole_where_there_is_room(training):
+    user, notes = training, training.panel("Statistics").notes
+
+    def is_whole():
+        needed = notes.whole.heightForWidth(notes.whole.width())
+        return notes.whole.isVisible() and needed <= notes.whole.visibleRegion().boundingRect().height()
+
+    assert is_whole() and not notes.more.isVisible()
+    words = 7 * notes.width() // (2 * notes.fontMetrics().horizontalAdvance("word "))  # Four lines.
+    notes.setText("word " * words)
+    assert not is_whole()
+    user.settle().click_button(notes.more)
+    assert is_whole()
+    user.click_button(notes.more)
+    assert not is_whole()
+    user.canvas.setFocus()
+    user.press("M")
+    assert is_whole() and not notes.more.isVisible()
+
+
+def test_a_start_and_an_end_have_one_unit(new_user, cli, tmp_path):
+    sketch = Sketch()
+    for step, (start, end) in enumerate([(0, MS // 2), (MS // 2, 2 * MS), (2 * MS, 3 * MS)]):
+        sketch.range(f"ProfilerStep#{step}", start, end)
+        sketch.kernel(
+            "add", start + 200, start + 900, key=sketch.call("cudaLaunchKernel", start, start + 100)
+        )
+    lanes_file.write(sketch.finish(), tmp_path / "run.lanes")
+    user = new_user().open(tmp_path / "run.lanes")
+    panel = user.panel("Statistics")
+    user.choose(panel.report, "Steps")
+    assert user.cells(panel.table)[1][2:4] == ["0.500000 ms", "2.000000 ms"]
+    assert "0.500000 ms  2.000000 ms" in cli("stats", tmp_path / "run.lanes", "--report", "steps")[1]
+
+
 def test_range_details_says_which_operator_and_line_launched_each_row(training):
     user = training
     user.state.set_range((210 * MS, 219 * MS))

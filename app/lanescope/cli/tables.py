@@ -13,7 +13,7 @@ from lanescope.analysis.variants import distinct_names
 from lanescope.cli.options import Format
 from lanescope.cli.ordering import AS_GIVEN, Order
 from lanescope.formats.table_text import write_csv, write_json
-from lanescope.present.cells import cell_formatter, exact_keys, heading, is_numeric
+from lanescope.present.cells import column_formatter, exact_keys, heading, is_numeric
 from lanescope.support.text import printable, with_unicode
 
 _NARROWEST_NAME = 24
@@ -67,7 +67,7 @@ def _print_aligned(table: pa.Table, binary: bool, exact: Collection[str]) -> Non
             names = ["" if value is None else str(value) for value in values]
             cells[key] = [heading(key), *map(distinct_names(names).__getitem__, names)]
         else:
-            show = cell_formatter(key, column, exact=key in exact, binary=binary)
+            show = column_formatter(table, key, exact=key in exact, binary=binary)
             cells[key] = [heading(key), *map(show, values)]
         widths[key] = min(max(map(cell_len, set(cells[key]))), _WIDEST_PADDING)
     if "shapes" in widths:

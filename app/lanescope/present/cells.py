@@ -15,7 +15,8 @@ import pyarrow.compute as pc
 from lanescope.support.text import printable
 from lanescope.support.units import exact_time, flops_text, rate_text, rounded_time, size_text, time_unit
 
-_INSTANTS = ("start_ns", "end_ns", "time_ns", "offset_ns")
+_ON_THE_TIMELINE = ("start_ns", "end_ns", "time_ns")
+_INSTANTS = (*_ON_THE_TIMELINE, "offset_ns")
 _HEADINGS = {"algorithm_bytes_per_second": "algorithm bandwidth", "bus_bytes_per_second": "bus bandwidth"}
 _ACRONYMS = {"gpu": "GPU", "cpu": "CPU", "api": "API", "id": "ID", "ppm": "(ppm)", "flops": "FLOPs"}
 
@@ -43,6 +44,16 @@ def exact_keys(keys: Collection[str]) -> set[str]:
 def is_share(key: str) -> bool:
     """A part of a whole, unlike a relative change."""
     return key.endswith("share") and "change" not in key
+
+
+def column_formatter(table: pa.Table, key: str, *, exact: bool, binary: bool = False) -> Callable[[Any], str]:
+    """A start and an end that stand side by side share their unit."""
+    column = table[key]
+    if key in _ON_THE_TIMELINE and is_numeric(column):
+        instants = (table[it] for it in _ON_THE_TIMELINE if it in table.column_names)
+        chunks = [chunk for it in instants if it.type == column.type for chunk in it.chunks]
+        column = pa.chunked_array(chunks, column.type)
+    return cell_formatter(key, column, exact=exact, binary=binary)
 
 
 def cell_formatter(

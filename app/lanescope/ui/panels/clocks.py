@@ -11,6 +11,7 @@ from lanescope.support.errors import LanescopeError
 from lanescope.support.units import exact_time, parse_time
 from lanescope.ui.document import Document
 from lanescope.ui.panels.base import Panel
+from lanescope.ui.panels.footnote import Footnote
 from lanescope.ui.panels.plots import Plot
 from lanescope.ui.tables.arrow_table import ArrowTable
 from lanescope.ui.theme import color
@@ -29,7 +30,7 @@ class Clocks(Panel):
         self.offset.setToolTip(
             "Press Enter to move the chosen clock's file by hand. Empty, it is placed for you."
         )
-        self.evidence, self._file = Line(), Line()
+        self.evidence, self._file = Footnote(self), Line()
         split = QSplitter(childrenCollapsible=False)
         split.addWidget(self.table)
         split.addWidget(self.plot)
@@ -37,7 +38,7 @@ class Clocks(Panel):
         controls = ("Align by", self.align, "Manual offset", self.offset, self._file)
         self.column.addLayout(row_of(*controls, stretch=self._file, margin=3))
         self.column.addWidget(split, 1)
-        self.column.addLayout(row_of(self.evidence, margin=2))
+        self.column.addWidget(self.evidence)
         self._curves: list[OffsetCurve] = []
         self._row = 0
         self.table.row_chosen.connect(self._choose)
@@ -59,7 +60,8 @@ class Clocks(Panel):
     def _choose(self, row: int) -> None:
         self._row, theme, curve = row, self.state.theme, self._curves[row]
         self.table.show_row(row)
-        self.evidence.setText(f"Evidence: {self.table.rows.record(row)['evidence']}")
+        evidence = self.table.rows.record(row)["evidence"]
+        self.evidence.setText(f"Evidence: {evidence}" if evidence else "")
         self._file.setText(f"for {self._chosen_file()}")
         if not self.offset.hasFocus():
             offset = self.document.source.offsets.get(self._chosen_file())

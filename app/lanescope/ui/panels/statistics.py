@@ -16,12 +16,13 @@ from lanescope.present.roofline import Roofline, roofline_of
 from lanescope.support.arrays import distinct
 from lanescope.support.units import count_text
 from lanescope.ui.document import Document
+from lanescope.ui.panels.footnote import Footnote
 from lanescope.ui.panels.plots import DurationPlots, Durations
 from lanescope.ui.panels.report_panel import ReportPanel
 from lanescope.ui.panels.roofline import RooflinePlot
 from lanescope.ui.tables.stacked_bar import StackedBar
 from lanescope.ui.tasks import Task
-from lanescope.ui.widgets import Line, row_of
+from lanescope.ui.widgets import row_of
 
 _PATH, _EFFICIENCY = "critical-path", "efficiency"
 _LEFT_OUT = {"idle": ("start_ns", "end_ns", "function")}
@@ -43,7 +44,7 @@ class Statistics(ReportPanel):
         for key, report in GROUPINGS.items():
             self.report.addItem(report.title, key)
             self.report.setItemData(self.report.count() - 1, report.summary, Qt.ItemDataRole.ToolTipRole)
-        self.notes, self.plots, self.roofline = Line(), DurationPlots(), RooflinePlot()
+        self.notes, self.plots, self.roofline = Footnote(self), DurationPlots(), RooflinePlot()
         self.plots.hide()
         self.filter = QLineEdit(placeholderText="Filter names", clearButtonEnabled=True)
         self.filter.setMaximumWidth(160)
@@ -64,9 +65,9 @@ class Statistics(ReportPanel):
         column.addWidget(self._split, 1)
         beside.addWidget(left)
         beside.addWidget(self.roofline)
-        beside.setSizes([600, 400])
+        beside.setSizes([640, 360])
         self.column.addWidget(beside, 1)
-        self.column.addLayout(row_of(self.notes, margin=2))
+        self.column.addWidget(self.notes)
         self._shown_report, self._result = "", Report(self.table.whole, [])
         self._wanted_name: str | None = None
         self._path: np.ndarray | None = None

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from lanescope.analysis.variants import distinct_names
 from lanescope.formats.kernel_names import display_name
-from lanescope.present.cells import cell_formatter, exact_keys, heading, is_numeric, is_share
+from lanescope.present.cells import column_formatter, exact_keys, heading, is_numeric, is_share
 from lanescope.present.rows import is_text, rows_named, sorted_rows
 from lanescope.present.stacks import short_paths
 from lanescope.support.text import printable
@@ -41,10 +41,7 @@ class ArrowRows(TextModel):
         self.headings, self.numeric = list(map(heading, keys)), [is_numeric(table[key]) for key in keys]
         self.shares = {at for at, key in enumerate(keys) if is_share(key) and self.numeric[at]}
         self._formats, self._exact_formats = (
-            [
-                cell_formatter(key, table[key][:_SAMPLED_ROWS], exact=key in exact, binary=binary)
-                for key in keys
-            ]
+            [column_formatter(table[:_SAMPLED_ROWS], key, exact=key in exact, binary=binary) for key in keys]
             for exact in (keys if self._is_exact else exact_keys(keys), keys)
         )
         is_named = "name" in keys and is_text(table["name"])

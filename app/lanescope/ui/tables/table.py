@@ -1,5 +1,6 @@
 """The table that every panel uses, and the model that its rows come from."""
 
+from itertools import accumulate
 from typing import Any
 
 from PySide6.QtCore import (
@@ -39,7 +40,7 @@ _LEFT, _RIGHT = (
 )
 _MEASURED_ROWS = 20
 _TEXT_WIDTHS = (170, 340)
-_NARROWEST_TEXT = 210
+_NARROWEST_TEXT = 180
 """A column is cut no further than this. The table scrolls instead."""
 _CELL_PADDING = 14
 
@@ -156,7 +157,7 @@ class TableView(QTableView):
         self.viewport().update()
 
     def fit_columns(self) -> None:
-        """Numbers get all the room they need, and the widest text column gets what is left."""
+        """Numbers get all the room they need, and the widest text columns get what is left."""
         model, advance = self.rows, self.fontMetrics().horizontalAdvance
         rows = {
             *range(min(model.length, _MEASURED_ROWS)),
@@ -178,8 +179,13 @@ class TableView(QTableView):
             is_cut = any(wanted[column] > _TEXT_WIDTHS[0] for column in texts)
             named = next((column for column in texts if model.headings[column] == "Name"), texts[0])
             widest = max(texts, key=wanted.__getitem__) if is_cut else named
-            room = widths[widest] + self.viewport().width() - sum(widths)
-            widths[widest] = max(room, min(widths[widest], _NARROWEST_TEXT))
+            spare = self.viewport().width() - sum(widths)
+            if spare >= 0:
+                widths[widest] += spare
+            else:
+                most = _common_limit([widths[column] for column in texts], -spare)
+                for column in texts:
+                    widths[column] = min(widths[column], max(most, _NARROWEST_TEXT))
         for column, width in enumerate(widths):
             self.setColumnWidth(column, width)
 
@@ -243,6 +249,12 @@ class TableView(QTableView):
     def _choose(self, index: QModelIndex) -> None:
         if index.isValid() and not self._quiet:
             self.row_chosen.emit(index.row())
+
+
+def _common_limit(widths: list[int], excess: int) -> int:
+    """The width to which the widest must be cut, to take `excess` off their sum."""
+    sums = accumulate(sorted(widths, reverse=True))
+    return max((total - excess) // count for count, total in enumerate(sums, 1))
 
 
 def _as_cell(text: str) -> str:
