@@ -9,6 +9,7 @@ import pytest
 
 import lanescope
 import vulkan_support
+from recorder_support import read_saved
 from vulkan_support import faults
 
 pytestmark = pytest.mark.usefixtures("display")
@@ -112,6 +113,13 @@ def test_no_time_is_invented(record, standin, words, presents, warning):
     run = record(*vkcube(presents, *MAILBOX))
     assert (run.count("present"), run.count("range"), run.count("mark")) == (presents, 0, 0)
     assert not len(run.trace.tables["displays"]) and run.warnings.partition(" [")[0] == warning
+
+
+def test_the_driver_need_not_be_asked(cli, standin):
+    standin("display")
+    assert cli("record", "--no-display-times", "--", *map(str, vkcube(8)))[0] == 0
+    run = read_saved("run.lanes")
+    assert (run.count("present"), len(run.trace.tables["displays"]), run.warnings) == (8, 0, "")
 
 
 @pytest.mark.parametrize("how", ["ordered", "unordered"])

@@ -14,7 +14,7 @@ from lanescope_capture.spool.control import Control
 
 CUDA_PROFILER = "cudaProfilerApi"
 LONGEST_RANGE_NAME = layout.RANGE_NAME_BYTES - 1
-_NEWER_OPTIONS = ("bare_pauses", "stacks", "source", "vulkan", "vulkan_draws", "shapes")
+_NEWER_OPTIONS = ("bare_pauses", "stacks", "source", "vulkan", "vulkan_draws", "shapes", "display_times")
 
 
 class Apis(StrEnum):
@@ -77,6 +77,8 @@ class Options:
     vulkan_draws: bool = False
     shapes: bool = True
     """Whether PyTorch's operators have them, with `torch_ops`."""
+    display_times: bool = True
+    """Whether the Vulkan layer asks the driver for them."""
 
     def control_page(self, cupti_folders: Iterable[Path]) -> Control:
         """These options as the recorder reads them."""
@@ -87,6 +89,7 @@ class Options:
             bare_pauses=self.bare_pauses,
             stacks=self.stacks,
             vulkan_draws=self.vulkan_draws,
+            display_times=self.display_times,
             pruner=os.getpid() if self.keep_last_ns else 0,
             cupti_folders=folders[: layout.CUPTI_FOLDERS_BYTES - 1],
         )

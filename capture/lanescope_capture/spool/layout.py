@@ -24,7 +24,7 @@ CONTEXT_SHIFT = 24
 MAX_PAYLOAD_BYTES = 4096
 GPM_PERCENT_SCALE = 100
 RANGE_NAME_BYTES = 468
-CUPTI_FOLDERS_BYTES = 3572
+CUPTI_FOLDERS_BYTES = 3568
 CHECKSUM_WEIGHTS = (
     0x9E3779B97F4A7C15,
     0xC2B2AE3D27D4EB4F,
@@ -318,6 +318,7 @@ class Control(ctypes.Structure):
         ("pruner", ctypes.c_uint32),
         ("range_name", ctypes.c_char * RANGE_NAME_BYTES),
         ("cupti_folders", ctypes.c_char * CUPTI_FOLDERS_BYTES),
+        ("display_times", ctypes.c_uint32),
         ("vulkan_draws", ctypes.c_uint32),
         ("stacks", ctypes.c_uint32),
         ("bare_pauses", ctypes.c_uint32),

@@ -35,7 +35,7 @@ constexpr uint32_t kContextShift = 24;
 constexpr uint32_t kMaxPayloadBytes = 4096;
 constexpr uint32_t kGpmPercentScale = 100;
 constexpr uint32_t kRangeNameBytes = 468;
-constexpr uint32_t kCuptiFoldersBytes = 3572;
+constexpr uint32_t kCuptiFoldersBytes = 3568;
 // A row's checksum is the upper half of the weighted sum of its eight 64-bit words, with `check` taken as 0.
 constexpr uint64_t kChecksumWeights[] = {
     0x9E3779B97F4A7C15,
@@ -350,6 +350,7 @@ struct Control {
   uint32_t pruner;  // with --keep-last, the process that deletes old windows; else 0
   char range_name[kRangeNameBytes];
   char cupti_folders[kCuptiFoldersBytes];  // searched last; each ends in a newline
+  uint32_t display_times;
   uint32_t vulkan_draws;
   std::atomic<uint32_t> stacks;  // the benchmark switches this while the program runs
   uint32_t bare_pauses;

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "core/control.h"
 #include "vulkan/output.h"
 
 namespace lanescope::vulkan {
@@ -56,7 +57,7 @@ DeviceSetup::DeviceSetup(const Instance& instance, VkPhysicalDevice physical, De
   enable_calibration();
   auto needs_host_reset = [](const Family& it) { return it.queue_count && !it.why_untimed && !it.copies_results(); };
   if (std::any_of(device.families.begin(), device.families.end(), needs_host_reset)) enable_host_reset();
-  if (extensions_.has(VK_KHR_SWAPCHAIN_EXTENSION_NAME)) enable_present_timing();
+  if (control().display_times && extensions_.has(VK_KHR_SWAPCHAIN_EXTENSION_NAME)) enable_present_timing();
   extensions_.put_in(info);
 }
 

@@ -56,6 +56,9 @@ def command(
     vulkan_draws: Annotated[
         bool, typer.Option("--vulkan-draws", help="Time each Vulkan draw and dispatch. This slows the GPU.")
     ] = False,
+    no_display_times: Annotated[
+        bool, typer.Option("--no-display-times", help="Do not ask a Vulkan driver when images are shown.")
+    ] = False,
     no_stacks: Annotated[
         bool, typer.Option("--no-stacks", help="Record no call stacks, samples or garbage collections.")
     ] = False,
@@ -123,6 +126,7 @@ def command(
             bare_pauses=bare_pauses,
             vulkan=not no_vulkan,
             vulkan_draws=vulkan_draws,
+            display_times=not no_display_times,
         )
     except CaptureError as error:
         raise typer.BadParameter(str(error)) from error
