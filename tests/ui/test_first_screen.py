@@ -151,6 +151,41 @@ def test_the_profilers_overhead_is_one_folded_lane(new_user, tmp_path):
     assert user.hover(user.point("flush 2"))["title"] == "flush 2"
 
 
+def test_a_process_that_holds_only_overhead_leaves_no_empty_group(new_user, tmp_path):
+    sketch = Sketch()
+    sketch.kernel("k", 0, MS, key=sketch.call("cudaLaunchKernel", 0, 1000))
+    profiler = sketch.lanes.thread(sketch.lanes.process(sketch.host, -1, "Profiler"), 0, "")
+    sketch.event(Kind.OVERHEAD, profiler, "flush", 200_000, 300_000)
+    user = opened(new_user, sketch, tmp_path)
+    assert user.labels()[-3:] == ["app [100]", "Thread 1", "Profiler overhead"]
+    assert user.hover(user.point("flush"))["title"] == "flush"
+
+
+def test_a_gpu_that_only_copies_gets_one_line_for_each_stream(new_user, tmp_path):
+    sketch = Sketch()
+    sketch.range("step", 0, MS)
+    sketch.copy("Memcpy HtoD", 1000, MS, 100, key=sketch.call("cudaMemcpyAsync", 100, 200))
+    sketch.kernel("k", 1000, MS, gpu=1, key=sketch.call("cudaLaunchKernel", 300, 400))
+    bands = opened(new_user, sketch, tmp_path).state.layout.bands
+    assert [len(band.shape.strips) for band in bands if band.node.label.startswith("Stream")] == [1, 2]
+
+
+@pytest.mark.parametrize(("depth", "shown"), [(4, 4), (5, 2)])
+def test_deep_ranges_leave_room_for_the_stack_chart(new_user, tmp_path, depth, shown):
+    sketch = Sketch()
+    for level in range(depth):
+        sketch.range(f"level {level}", level, MS - level)
+    sketch.sample(" > ".join(f"f{level} train.py:{level + 1}" for level in range(5)), 0, MS)
+    shape = opened(new_user, sketch, tmp_path).state.layout.bands[-1].shape
+    assert (len(shape.strips), shape.capped_rows, shape.chart.rows) == (shown, depth - shown, 5)
+
+
+def test_a_trace_without_stacks_does_not_open_on_an_empty_source(new_user, small, tmp_path):
+    user = new_user().open(Path(shutil.copy(FINETUNE, tmp_path)))
+    assert user.window.docks["Source"].is_showing
+    assert user.open(small).window.docks["Event"].is_showing
+
+
 def test_the_findings_line_is_shown_whole(new_user, tmp_path):
     user = new_user().open(Path(shutil.copy(FINETUNE, tmp_path)))
     table = user.window.docks["Source"].panel.table
@@ -168,6 +203,11 @@ def test_a_fix_that_gains_nothing_alone_has_its_cost_beside_it(new_user, tmp_pat
     user = new_user().open(Path(shutil.copy(FINETUNE.with_name("vision.lanes"), tmp_path)))
     rows = user.cells(user.window.docks["Findings"].panel.table)
     assert rows[1] == ["2. Checkpoints", "vision.py:30", "10.4 ms", "0 ns"]
+    table = user.window.docks["Findings"].panel.table
+    wanted = sum(table.fontMetrics().horizontalAdvance(text) + 14 for text in table.rows.headings[2:])
+    table.setFixedWidth(wanted + 240)
+    user.settle()
+    assert table.horizontalHeader().length() <= table.viewport().width()
 
 
 def test_with_no_gpu_work_the_ranges_stand_in_for_the_findings(new_user, small, tmp_path):
@@ -204,6 +244,7 @@ def test_a_gpu_is_not_called_idle_outside_its_own_recording(new_user, tmp_path):
         (NodeType.GPU, "GPU 0: llvmpipe (LLVM 15.0.6, 256 bits)", "GPU 0: llvmpipe"),
         (NodeType.PROCESS, "python3.12 train.py [7]", "train.py [7]"),
         (NodeType.EVENTS, "Thread-1 (_pin_memory_loop) [9]", "_pin_memory_loop [9]"),
+        (NodeType.EVENTS, "thread 2910249 (pt_main_thread)", "2910249 (pt_main_thread)"),
     ],
 )
 def test_a_long_lane_name_keeps_what_tells_it_apart(qapp, node_type, label, short):

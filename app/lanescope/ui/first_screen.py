@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject
 
 from lanescope.analysis.stacks.files import SourceLine
+from lanescope.analysis.stacks.tree import has_stacks
 from lanescope.model.kinds import GPU_WORK, Kind
 from lanescope.ui.docks import Docks
 from lanescope.ui.document import Document
@@ -45,6 +46,8 @@ class FirstScreen(QObject):
         """Findings are about a GPU. With none, show where the host's time went."""
         trace, docks = self._state.trace, self._docks
         self.restore_findings()
+        if docks["Source"].is_showing and not (has_stacks(trace) or docks["Event"].isHidden()):
+            docks["Event"].raise_()
         if self._document.is_live or trace.rows_with((*GPU_WORK, Kind.PRESENT)):
             return
         if len(trace.samples):

@@ -62,6 +62,10 @@ class Charts:
         rows_top = top + STATE_HEIGHT * (lane in self._with_states)
         return Chart(lane, top, rows_top, most if full else usual, fold_libraries), most - usual
 
+    def usual_rows(self, lane: int) -> int:
+        """With libraries folded."""
+        return self._rows[lane, True][0]
+
     def colors(self, frames: np.ndarray, is_users: np.ndarray, theme: Theme) -> np.ndarray:
         """As 0xRRGGBB."""
         own = np.array(theme.user_frames, np.uint32)

@@ -24,6 +24,8 @@ _PADDING = 2
 _HEIGHTS = {Track.WORK: 20, Track.RANGE: 17, Track.PROJECTED: 16, Track.API: 17, Track.RUNTIME: 16}
 _THIN = 8
 _CAPS = {Track.RANGE: 4, Track.PROJECTED: 2, Track.API: 2, Track.WORK: 8}
+_RANGES_OVER_CHART = 2
+"""Deep ranges, such as operators, would push the user's own lines off the screen."""
 
 
 @dataclass
@@ -185,9 +187,14 @@ class BandShapeCache:
             # A file's own GPU ranges mostly repeat the projected ones, so they show only when expanded.
             is_folded = (track == Track.RANGE and projected) or (track == Track.PROJECTED and node.is_minor)
             cap = 0 if is_folded else _CAPS.get(track, 1)
+            if track == Track.RANGE and len(stack) > cap and self._has_tall_chart(node):
+                cap = _RANGES_OVER_CHART
             capped += max(len(stack) - cap, 0)
             lines += [([row], row_source(self._trace, row)) for row in (stack if full else stack[:cap])]
         return lines, capped
+
+    def _has_tall_chart(self, node: Node) -> bool:
+        return node.lane in self._charts.threads and self._charts.usual_rows(node.lane) >= _CAPS[Track.RANGE]
 
 
 def _kinds_of(rows: list[Row]) -> int:

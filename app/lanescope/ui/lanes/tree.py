@@ -96,6 +96,9 @@ class LaneTree:
         """The group that draws a row on its own line, while it is folded."""
         self._presenting = {frames.process for frames in all_frames(trace)[:1]}
         self._working = set(trace.events.cover_table["lane"].tolist())
+        self._computing = {
+            lane for lane in self._working if trace.cover_row(lane, CoverRole.COMPUTE) is not None
+        }
         hosts = [host for host in trace.lanes.children(None) if self._has_content(host)]
         ranks = [host.id for host in hosts if self._gpus_of(host)]
         for host in hosts:
@@ -105,7 +108,7 @@ class LaneTree:
             self._fill_host(host, node)
 
     def _fill_host(self, host: Lane, node: Node) -> None:
-        members = self._members(host)
+        members = [child for child in self._members(host) if not self._has_only_profilers(child)]
         own = [child for child in members if self._is_bookkeeping(child)]
         unused = [child for child in members if self._is_unused(child)] if node.gpus else []
         for child in members:
@@ -139,9 +142,12 @@ class LaneTree:
             if others := self._other_programs_streams(members):
                 quiet, label = others, "streams of other programs"
             fullest = max((self._count(child, Track.WORK) for child in members), default=0)
+        # A GPU that computes nothing leaves the room to those that do.
+        is_aside = bool(node.gpus and self._computing) and lane.id not in self._computing
         for child in members:
             if child.id not in quiet:
-                self._add_lane(node, child).is_minor = self._count(child, Track.WORK) < fullest * _MINOR_SHARE
+                is_small = self._count(child, Track.WORK) < fullest * _MINOR_SHARE
+                self._add_lane(node, child).is_minor = is_small or is_aside
         if quiet:
             rows = [row for stream in quiet for row in self._trace.rows_of(stream, Track.WORK)]
             streams = sorted(quiet.values(), key=self._rank)
@@ -244,6 +250,11 @@ class LaneTree:
         is_sampled = len(self._trace.samples_of(lane.id)) > 0
         is_bare = lane.type == LaneType.THREAD and not is_sampled
         return is_bare and 0 < self._count(lane, Track.OVERHEAD) == self._count(lane)
+
+    def _has_only_profilers(self, lane: Lane) -> bool:
+        """Its threads go to the overhead's lane, which would leave it empty."""
+        below = list(filter(self._has_content, self._trace.lanes.children(lane.id)))
+        return bool(below) and not self._trace.rows_of(lane.id) and all(map(self._is_profilers, below))
 
     def _is_bookkeeping(self, lane: Lane) -> bool:
         """Profilers note their own start and end in processes that never existed."""

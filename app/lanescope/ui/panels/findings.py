@@ -58,6 +58,7 @@ class Findings(ReportPanel):
         self.what_if_button.setEnabled(False)
         self.table.horizontalHeader().setSectionsClickable(False)
         self.table.setAlternatingRowColors(False)
+        self.table.keeps_figures = True
         self._gain_shares: dict[int, float] = {}
         """Of the largest gain, by row."""
         self.table.setItemDelegate(ShareBars(self.table.rows, lambda row, _: self._gain_shares.get(row, 0)))

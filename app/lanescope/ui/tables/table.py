@@ -42,7 +42,9 @@ _MEASURED_ROWS = 20
 _TEXT_WIDTHS = (170, 340)
 _NARROWEST_TEXT = 180
 """A column is cut no further than this. The table scrolls instead."""
+_SHORTEST_TEXT = 110
 _CELL_PADDING = 14
+_SORT_MARK = 14
 
 
 class TextModel(QAbstractTableModel):
@@ -108,6 +110,8 @@ class TableView(QTableView):
 
     def __init__(self, model: TextModel, *, sortable: bool = True) -> None:
         super().__init__()
+        self.keeps_figures = False
+        """Whether text is cut short so that no figure needs scrolling to."""
         self.rows, self.hint, self._quiet = model, "", False
         self.setModel(model)
         model.setParent(self)
@@ -164,8 +168,9 @@ class TableView(QTableView):
             *range(0, model.length, model.length // _MEASURED_ROWS + 1),
         }
         rows |= {model.length - 1} if model.length else set()
+        mark = _SORT_MARK if self.horizontalHeader().sectionsClickable() else 0
         wanted = [
-            max([advance(heading) + 14, *(advance(model.text(row, column)[:200]) for row in rows)])
+            max([advance(heading) + mark, *(advance(model.text(row, column)[:200]) for row in rows)])
             + _CELL_PADDING
             + _SHARE_BAR_ROOM * (column in model.shares and heading == "Share")
             for column, heading in enumerate(model.headings)
@@ -186,6 +191,9 @@ class TableView(QTableView):
                 most = _common_limit([widths[column] for column in texts], -spare)
                 for column in texts:
                     widths[column] = min(widths[column], max(most, _NARROWEST_TEXT))
+        for column in reversed(texts) if self.keeps_figures else ():
+            room = widths[column] + self.viewport().width() - sum(widths)
+            widths[column] = min(widths[column], max(room, _SHORTEST_TEXT))
         for column, width in enumerate(widths):
             self.setColumnWidth(column, width)
 

@@ -24,7 +24,7 @@ _CAPTIONS = {Track.WORK: "work", Track.API: "API calls", Track.RUNTIME: "runtime
 _SPARE_PARTS = {
     NodeType.GPU: (r"\b(?:NVIDIA|AMD|Intel\S*) ", r"\b(?:GeForce|Tesla|Instinct|Radeon) ", r" \(.*\)$"),
     NodeType.PROCESS: (r"^python[\d.]* (?=\S+\.py\b)",),
-    NodeType.EVENTS: (r"^Thread-\d+ \((.+)\)", r"(\(COMM)UNICATION"),
+    NodeType.EVENTS: (r"^Thread-\d+ \((.+)\)", r"^thread (?=\d+ \()", r"(\(COMM)UNICATION"),
 }
 """What a name that is too long loses before it is cut, in this order. A group is kept."""
 
