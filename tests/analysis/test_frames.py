@@ -78,6 +78,38 @@ def test_each_loop_has_its_one_finding(arguments, bound, cause, frame_ms, cost_m
     assert list(found) == [cause] and found[cause]["cost_ns"] == pytest.approx(60 * cost_ms * MS, rel=0.08)
 
 
+def helped_loop(frame, gpu, keeps_calling=False):
+    """A helper thread waits for each frame's work. The main one may work or wait. Times are in ms."""
+    sketch = Sketch()
+    for start in range(0, 40 * frame * MS, frame * MS):
+        key = sketch.call("vkQueueSubmit", start, start + 1)
+        sketch.batch("scene", start + 1, done := start + gpu * MS, key=key)
+        sketch.present(start + 1, start + 2)
+        signalled(sketch, sketch.call("vkWaitForFences", start + 3, done + 1, tid=2), key, sketch.queue(), -1)
+        if keeps_calling:
+            sketch.call("vkAllocateMemory", done - MS, done - MS + 1)
+    return lanescope.Trace(sketch.finish())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "bound"),
+    [
+        # It may work for 14 ms, or wait for 8 and work for 6.
+        ({"frame": 14, "gpu": 8}, None),
+        ({"frame": 14, "gpu": 8, "keeps_calling": True}, "cpu"),
+        ({"frame": 14, "gpu": 2}, "cpu"),
+        ({"frame": 14, "gpu": 13}, "gpu"),
+    ],
+)
+def test_the_cpu_is_not_blamed_where_it_may_have_waited_for_a_helper_thread(arguments, bound):
+    trace = helped_loop(**arguments)
+    assert set(trace.stats("frames")["bound"].to_pylist()) == {bound}
+    assert list(costs(trace)) == ([f"{bound}-bound"] if bound else [])
+    for table in (trace.stats("frames"), trace.explain()):
+        assert (b"No bound is given" in table.schema.metadata[b"notes"]) == (bound is None)
+    assert (b"cannot tell" in trace.explain().schema.metadata[b"notes"]) == (bound is None)
+
+
 def test_the_gain_of_a_second_frame_in_flight_is_that_of_the_mended_loop():
     before, after = (loop(6, 8, in_flight).stats("frames")["duration_ns"][-1].as_py() for in_flight in (1, 2))
     assert costs(loop(6, 8, 1))["fence-wait"]["gain_ns"] == pytest.approx(before - after, rel=0.05)

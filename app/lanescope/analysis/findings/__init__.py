@@ -21,7 +21,8 @@ from lanescope.analysis.findings.verdict import (
     findings_table,
 )
 from lanescope.analysis.findings.words import share_text, time_text
-from lanescope.analysis.frames.summary import frame_notes, stutter_text, title_of
+from lanescope.analysis.frames.bounds import bounds_of
+from lanescope.analysis.frames.summary import ambiguity_notes, frame_notes, stutter_text, title_of
 from lanescope.analysis.frames.table import all_frames, frames_of_process
 from lanescope.analysis.reports.gpus import busy_ns, busy_share
 from lanescope.analysis.scope import Window, window_of, working_gpus
@@ -126,9 +127,12 @@ def _main_verdict(survey: Survey, gpu: int, steps: Steps | None) -> Verdict:
     shares = [own for one in survey.gpus if (own := busy_share(trace, one, window)) is not None]
     spread, notes = summary.spread_text(shares), []
     sentences = [summary.steps_sentence(step_summary, context.recorded_ns, share, spread, is_partial)]
+    is_ambiguous = False
     if steps and steps.are_frames and (frames := frames_of_process(trace, steps.process)):
         if frames.is_stutter[at := frames.within(window)].any():
             notes.append(f"{stutter_text(frames, at)} The frames report lists them.")
+        notes += ambiguity_notes(trace, frames, at)
+        is_ambiguous = bounds_of(trace, frames).is_ambiguous[at].sum() * 2 > len(at)
         if len(all_frames(trace)) > 1:
             notes.append(f"The frames are those of {title_of(trace, frames)}.")
     examined = [own for own, _ in survey.windows]
@@ -136,6 +140,8 @@ def _main_verdict(survey: Survey, gpu: int, steps: Steps | None) -> Verdict:
         sentences += summary.fixes_sentences(ranking, step_summary, context.recorded_ns)
     elif paced := [one for one in ranking.findings if one.cause == PRESENTATION_BOUND.cause]:
         sentences += summary.presentation_sentences(paced[0], context.recorded_ns)
+    elif is_ambiguous:
+        sentences.append("The recording cannot tell whether the CPU or a fence sets the pace.")
     else:
         sentences += summary.no_fixes_sentences(trace, gpu, examined, share)
     if ranking.no_prediction and ranking.fixes:

@@ -7,6 +7,7 @@ import numpy as np
 
 from lanescope.analysis.frames.idleness import Reason, idleness_of
 from lanescope.analysis.frames.table import Frames
+from lanescope.analysis.graph.hidden_waits import possible_waits
 from lanescope.model import intervals
 from lanescope.model.schema import NONE
 from lanescope.model.trace import Trace
@@ -37,6 +38,8 @@ class Bounds(NamedTuple):
     busy_ns: np.ndarray
     idle_ns: np.ndarray
     """A row for each `Reason`, and a column for each frame."""
+    is_ambiguous: np.ndarray
+    """Whether it has no bound because a wait that cannot be seen would take that from the CPU."""
 
 
 def bounds_of(trace: Trace, frames: Frames) -> Bounds:
@@ -66,7 +69,11 @@ def bounds_of(trace: Trace, frames: Frames) -> Bounds:
         (busy_ns >= frames.cpu_ns, Bound.GPU),
     )
     bound = np.select([when for when, _ in choices], [then for _, then in choices], Bound.CPU)
-    return Bounds(bound, busy_ns, idle_ns)
+    unseen_ns = intervals.covered(possible_waits(trace, frames.thread), frames.start, frames.end)
+    starved_ns = held[Bound.WAITS] + np.minimum(unseen_ns, idle_ns[Reason.CPU])
+    would_change = (starved_ns >= duration * _HELD_SHARE) | (busy_ns >= frames.cpu_ns - unseen_ns)
+    is_ambiguous = (bound == Bound.CPU) & would_change
+    return Bounds(np.where(is_ambiguous, Bound.UNKNOWN, bound), busy_ns, idle_ns, is_ambiguous)
 
 
 def is_paced(frames: Frames) -> np.ndarray:

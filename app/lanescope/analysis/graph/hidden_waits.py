@@ -7,13 +7,14 @@ import numpy as np
 from lanescope.analysis.scope import cached_per_object
 from lanescope.model import intervals
 from lanescope.model import waits as rules
+from lanescope.model.intervals import NOTHING, Intervals
 from lanescope.model.kinds import Kind
 from lanescope.model.query import Query
 from lanescope.model.roles import Role
 from lanescope.model.schema import NONE
 from lanescope.model.table import Table
 from lanescope.model.trace import Trace
-from lanescope.support.arrays import distinct
+from lanescope.support.arrays import appended, distinct
 
 _SHORTEST_HOLD_NS = 200_000
 _LEAST_WAITING_SHARE = 0.75
@@ -92,6 +93,25 @@ def hidden_waits(trace: Trace, thread: int) -> np.ndarray:
             waits = np.setdiff1d(_calls(trace, helpers, Role.WAIT), repeated_waits(trace))
             known[thread] = np.union1d(known[thread], waits)
     return known[thread]
+
+
+def possible_waits(trace: Trace, thread: int) -> Intervals:
+    """When a thread may have waited for a fence thread, with no samples to say so.
+
+    That is the end of each of its waits, for as long as the thread made no call.
+    """
+    events, parents, served = trace.events, trace.lanes.parents, served_threads(trace)
+    helpers = [it for it in fence_threads(trace) if it != thread and it not in served]
+    if not (helpers := [helper for helper in helpers if parents[helper] == parents[thread]]):
+        return NOTHING
+    waits, calls = (
+        _calls(trace, helpers, Role.WAIT),
+        Query(kinds=[Kind.API], lanes=[thread]).ids_by_start(trace),
+    )
+    end = events.end[waits]
+    returned = appended(0, events.end[calls])[events.start[calls].searchsorted(end)]
+    start = np.maximum(events.start[waits], returned)
+    return intervals.union([start[start < end]], [end[start < end]])
 
 
 @cached_per_object

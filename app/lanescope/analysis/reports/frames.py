@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from lanescope.analysis.frames.bounds import Bound, bounds_of
-from lanescope.analysis.frames.summary import frame_notes, slowest_percent, title_of
+from lanescope.analysis.frames.summary import ambiguity_notes, frame_notes, slowest_percent, title_of
 from lanescope.analysis.frames.table import Frames, all_frames
 from lanescope.analysis.scope import Report, window_of
 from lanescope.model.query import Query
@@ -42,7 +42,7 @@ def frames_report(trace: Trace, query: Query) -> Report:
         why = "here" if all_frames(trace) else "in this trace: nothing presents twice to a swap chain"
         return Report(_SCHEMA.empty_table(), [f"There are no frames {why}."])
     (main, at), others = chains[0], len(chains) - 1
-    notes = frame_notes(main, at)
+    notes = [*frame_notes(main, at), *ambiguity_notes(trace, main, at)]
     own_ns, during_ns = main.gpu_busy_ns[at], bounds_of(trace, main).busy_ns[at]
     if ((own_ns != NONE) & (np.abs(own_ns - during_ns) > main.duration[at] / 2)).any():
         notes.append(_LATE_WORK_NOTE)

@@ -29,7 +29,7 @@ _PRESENTS = {
     Untimed.PRESENT_WITHOUT_RESULT: "the driver gave none",
     Untimed.PRESENT_BAD_TIME: "the driver's time was impossible, or on a clock that could not be read",
     Untimed.PRESENT_TIMED_BY_PROGRAM: "the program uses the driver's timing itself, and is left to it",
-    Untimed.PRESENT_UNDER_OLD_VALIDATION: "validation layers before 1.4.335 do not know VK_EXT_present_timing",
+    Untimed.PRESENT_UNDER_OLD_VALIDATION: "validation layers before 1.4.335 cannot pass the request on",
 }
 
 
