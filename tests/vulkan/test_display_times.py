@@ -85,6 +85,16 @@ def test_an_image_with_no_time_in_a_fifo_leaves_the_one_before_without_an_end(re
     assert run.warnings.startswith("No display time for 1 present of vkcube")
 
 
+def test_times_go_on_with_a_new_swap_chain_after_a_failed_present(record, standin):
+    standin("display resized")
+    run = record(*vkcube(18, *MAILBOX))
+    # The ninth's result was not ready when its swap chain was destroyed.
+    shown = [time for number, time in true_times(run).items() if number != 9]
+    found = run.events(["range", "mark"], "On screen")
+    assert [it["start_ns"] for it in found] == pytest.approx(shown, abs=CLOCK_ERROR_NS)
+    assert [it["kind"] for it in found[:8]] == ["range"] * 6 + ["mark", "range"] and run.warnings == ""
+
+
 def test_a_variable_rate_has_ticks_only_where_an_image_appears(record, standin):
     standin("display variable")
     run = record(*vkcube(12, *MAILBOX))

@@ -4,6 +4,7 @@
 //   variable  the refresh rate is variable
 //   dequeued  the surface times only an earlier stage, as under Xwayland
 //   silent    no result is ever ready
+//   resized   the tenth present finds its swap chain out of date, and has no result
 //   wild      results are an hour behind the clock that they name
 #pragma once
 
@@ -60,6 +61,13 @@ inline VkResult list_extensions(VkPhysicalDevice physical, const char* layer, ui
   *count = found ? std::min<size_t>(*count, all.size()) : all.size();
   if (found) std::copy_n(all.begin(), *count, found);
   return *count < all.size() ? VK_INCOMPLETE : VK_SUCCESS;
+}
+
+inline VkResult list_clocks(VkPhysicalDevice, uint32_t* count, VkTimeDomainEXT* found) {
+  const VkTimeDomainEXT all[] = {VK_TIME_DOMAIN_DEVICE_EXT, VK_TIME_DOMAIN_PRESENT_STAGE_LOCAL_EXT};
+  *count = found ? std::min(*count, 2u) : 2;
+  if (found) std::copy_n(all, *count, found);
+  return VK_SUCCESS;
 }
 
 inline void note_device(const VkDeviceCreateInfo& info) {
@@ -134,6 +142,7 @@ inline VkResult present(VkQueue queue, const VkPresentInfoKHR* given) {
   info.pNext = nullptr;
   VkResult result = NEXT(vkQueuePresentKHR)(queue, &info);
   uint64_t number = ++presents;
+  if (has("resized") && number == 10) return VK_ERROR_OUT_OF_DATE_KHR;
   if (!wants_time) return result;
   uint64_t time = has("silent") ? 0 : show(number);
   std::printf("shown %lu %lu\n", number, time);
@@ -162,6 +171,7 @@ inline PFN_vkVoidFunction function(const char* name) {
   if (!has("display")) return nullptr;
   HOOK("vkEnumerateDeviceExtensionProperties", list_extensions);
   HOOK("vkGetPhysicalDeviceSurfaceCapabilities2KHR", describe_surface);
+  HOOK("vkGetPhysicalDeviceCalibrateableTimeDomainsKHR", list_clocks);
   HOOK("vkCreateSwapchainKHR", create_swap_chain);
   HOOK("vkSetSwapchainPresentTimingQueueSizeEXT", set_slots);
   HOOK("vkGetSwapchainTimeDomainPropertiesEXT", list_domains);
