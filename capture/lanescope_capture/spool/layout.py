@@ -24,7 +24,7 @@ CONTEXT_SHIFT = 24
 MAX_PAYLOAD_BYTES = 4096
 GPM_PERCENT_SCALE = 100
 RANGE_NAME_BYTES = 468
-CUPTI_FOLDERS_BYTES = 3572
+CUPTI_FOLDERS_BYTES = 3568
 CHECKSUM_WEIGHTS = (
     0x9E3779B97F4A7C15,
     0xC2B2AE3D27D4EB4F,
@@ -95,6 +95,7 @@ class Type(IntEnum):
     CALIBRATION = 60
     UNTIMED = 61
     DEVICE_LOST = 62
+    DISPLAY = 63
     SESSION = 64
     CLOCK = 65
     SAMPLE = 66
@@ -244,6 +245,10 @@ class Untimed(IntEnum):
     RANGE_AMONG_SECONDARIES = 12
     RANGE_IN_SUSPENDED_PASS = 13
     RANGE_IN_PAUSE = 14
+    PRESENT_WITHOUT_RESULT = 15
+    PRESENT_BAD_TIME = 16
+    PRESENT_TIMED_BY_PROGRAM = 17
+    PRESENT_UNDER_OLD_VALIDATION = 18
 
 
 class Loss(IntEnum):
@@ -313,6 +318,7 @@ class Control(ctypes.Structure):
         ("pruner", ctypes.c_uint32),
         ("range_name", ctypes.c_char * RANGE_NAME_BYTES),
         ("cupti_folders", ctypes.c_char * CUPTI_FOLDERS_BYTES),
+        ("display_times", ctypes.c_uint32),
         ("vulkan_draws", ctypes.c_uint32),
         ("stacks", ctypes.c_uint32),
         ("bare_pauses", ctypes.c_uint32),

@@ -35,7 +35,7 @@ constexpr uint32_t kContextShift = 24;
 constexpr uint32_t kMaxPayloadBytes = 4096;
 constexpr uint32_t kGpmPercentScale = 100;
 constexpr uint32_t kRangeNameBytes = 468;
-constexpr uint32_t kCuptiFoldersBytes = 3572;
+constexpr uint32_t kCuptiFoldersBytes = 3568;
 // A row's checksum is the upper half of the weighted sum of its eight 64-bit words, with `check` taken as 0.
 constexpr uint64_t kChecksumWeights[] = {
     0x9E3779B97F4A7C15,
@@ -118,6 +118,8 @@ enum class Type : uint8_t {
   Calibration = 60,  // of the GPU's clock; wide 0: its uncertainty in ns
   Untimed = 61,  // where: Untimed; wide 0: how many more
   DeviceLost = 62,
+  Display = 63,  // of a Present's image; start: when it was shown, or 0 if never; end: when the next was, or 0 if unknown;
+                 // wide 0: the duration of a refresh at a fixed rate, or 0; detail 2: the present mode
   // Only the launcher writes the types from here on.
   Session = 64,  // name: JSON
   Clock = 65,  // end: the steady clock; wide 0: wall minus slewed clock, which only a step changes
@@ -271,6 +273,11 @@ enum class Untimed : uint32_t {
   RangeAmongSecondaries = 12,
   RangeInSuspendedPass = 13,
   RangeInPause = 14,
+  // These count presents.
+  PresentWithoutResult = 15,
+  PresentBadTime = 16,
+  PresentTimedByProgram = 17,
+  PresentUnderOldValidation = 18,
 };
 
 // Why records were dropped.
@@ -343,6 +350,7 @@ struct Control {
   uint32_t pruner;  // with --keep-last, the process that deletes old windows; else 0
   char range_name[kRangeNameBytes];
   char cupti_folders[kCuptiFoldersBytes];  // searched last; each ends in a newline
+  uint32_t display_times;
   uint32_t vulkan_draws;
   std::atomic<uint32_t> stacks;  // the benchmark switches this while the program runs
   uint32_t bare_pauses;

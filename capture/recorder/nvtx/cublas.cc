@@ -1,6 +1,5 @@
 #include "nvtx/cublas.h"
 
-#include <cstdlib>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -48,7 +47,7 @@ void listen() {
 }  // namespace
 
 void domain_created(const Interned& domain) {
-  if (std::string_view(domain.text.data, domain.text.size) != "cuBLAS" || !std::getenv("LANESCOPE_CUBLAS_SHAPES")) return;
+  if (std::string_view(domain.text.data, domain.text.size) != "cuBLAS" || !os::environment("LANESCOPE_CUBLAS_SHAPES")) return;
   own_domain = domain_id(&domain);
   has_new_library = true;
 }
