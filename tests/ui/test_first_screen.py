@@ -120,10 +120,11 @@ def test_ranks_open_as_one_row_each_that_fill_the_height(new_user, tmp_path):
     assert shares == ["90% of this view", "90% of this view", "30% of this view"]
 
 
-def test_streams_that_only_start_up_share_one_lane(new_user, tmp_path):
+@pytest.mark.parametrize(("start_ns", "length_ns"), [(13 * MS, MS), (950 * MS, 1000)])
+def test_streams_that_only_start_up_or_barely_work_share_one_lane(new_user, tmp_path, start_ns, length_ns):
     sketch = Sketch()
     for stream in (13, 29):
-        sketch.copy("Memcpy HtoD", stream * MS, (stream + 1) * MS, 100, stream=stream)
+        sketch.copy("Memcpy HtoD", start_ns, start_ns + length_ns, 100, stream=stream)
     for at in range(900, 1000):
         sketch.kernel("k", at * MS, (at + 1) * MS)
     assert opened(new_user, sketch, tmp_path).labels()[1:3] == ["Stream 7 (COMPUTE)", "2 quiet streams"]

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from lanescope.formats.lanes import lanes_file
+from lanescope.ui.panels.plots import TimeAxis
 from sketch import Sketch
 
 MS = 1_000_000
@@ -88,6 +89,10 @@ def test_a_start_and_an_end_have_one_unit(new_user, cli, tmp_path):
     user.choose(panel.report, "Steps")
     assert user.cells(panel.table)[1][2:4] == ["0.500000 ms", "2.000000 ms"]
     assert "0.500000 ms  2.000000 ms" in cli("stats", tmp_path / "run.lanes", "--report", "steps")[1]
+
+
+def test_a_narrow_time_axis_has_few_ticks(qapp):
+    assert TimeAxis("bottom").tickValues(100_000, 1_100_000, 120) == [(500_000, [500_000, 1_000_000])]
 
 
 def test_range_details_says_which_operator_and_line_launched_each_row(training):

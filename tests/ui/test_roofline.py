@@ -33,6 +33,17 @@ def shaped(tmp_path):
     return tmp_path / "shaped.lanes"
 
 
+def test_a_narrow_roofline_keeps_its_right_side(new_user, shaped):
+    user = new_user().open(shaped)
+    panel = user.panel("Statistics")
+    user.choose(panel.report, "Efficiency")
+    for width in (240, 500):
+        panel.roofline.setFixedWidth(width)
+        user.settle()
+        assert width - 30 < panel.roofline.getViewBox().sceneBoundingRect().right() < width
+    assert panel.roofline.getPlotItem().titleLabel.text.endswith("FLOP/byte")
+
+
 def test_a_point_stands_at_its_rate_and_leads_to_its_kernel(new_user, shaped):
     user = new_user().open(shaped)
     panel = user.panel("Statistics")

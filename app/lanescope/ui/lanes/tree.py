@@ -19,6 +19,7 @@ from lanescope.support.units import count_text
 _UNFOLDED_STREAMS = 8
 _QUIET_SHARE = 0.02
 _MINOR_SHARE = 0.05
+_UNUSED_SHARE = 0.0001
 _FEW_EVENTS = 3
 _MAX_FOLDED_EVENTS = 200_000
 
@@ -296,15 +297,20 @@ class LaneTree:
         return others if 1 < len(others) < len(streams) and count <= _MAX_FOLDED_EVENTS else {}
 
     def _quiet_streams(self, streams: list[Lane]) -> dict[int, Lane]:
-        if len(streams) <= _UNFOLDED_STREAMS:
-            early = {stream.id: stream for stream in streams if self._only_starts_up(stream)}
-            return early if 1 < len(early) < len(streams) else {}
         busy = {}
         for stream in streams:
             rows = self._trace.rows_of(stream.id, Track.WORK)
             busy[stream.id] = sum(self._trace.events.spans.total_ns(row.id) for row in rows)
         counts = {stream.id: self._count(stream, Track.WORK) for stream in streams}
-        busiest, fullest = max(busy.values()), max(counts.values())
+        busiest, fullest = max(busy.values(), default=0), max(counts.values(), default=0)
+        if len(streams) <= _UNFOLDED_STREAMS:
+            unused = {
+                stream.id: stream
+                for stream in streams
+                if self._only_starts_up(stream)
+                or (0 < counts[stream.id] <= _FEW_EVENTS and busy[stream.id] < busiest * _UNUSED_SHARE)
+            }
+            return unused if 1 < len(unused) < len(streams) else {}
         quiet, room = {}, _MAX_FOLDED_EVENTS
         for stream in sorted(streams, key=lambda stream: counts[stream.id]):
             is_quiet = (

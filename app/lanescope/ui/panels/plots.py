@@ -1,9 +1,11 @@
 """Plots whose axes show times with their units."""
 
+import math
+
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QFont
+from PySide6.QtGui import QFont, QFontMetrics
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from lanescope.analysis.groups import scatter
@@ -13,9 +15,19 @@ from lanescope.ui.theme import Theme, color
 
 _BINS = 40
 _TIME_BUCKETS = 600
+_TICK_ROOM = {"left": 22, "bottom": 56}
+_TITLE_POINTS = 8
+_TITLE_MARGINS = 26
 
 
 class TimeAxis(pg.AxisItem):
+    def tickSpacing(self, minVal: float, maxVal: float, size: float) -> list[tuple[float, float]]:
+        """Wide enough that the labels do not run together."""
+        room = _TICK_ROOM[self.orientation]
+        least = max(abs(maxVal - minVal) * room / max(size, room), 1)
+        power = 10 ** math.floor(math.log10(least))
+        return [(next(step * power for step in (1, 2, 5, 10) if step * power >= least), 0)]
+
     def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
         unit = time_unit(int(max(map(abs, self.range))))
         return [
@@ -27,6 +39,8 @@ class Plot(pg.PlotWidget):
     def __init__(self, *, left_is_time: bool = False, axes: dict[str, pg.AxisItem] | None = None) -> None:
         axes = axes or {"bottom": TimeAxis("bottom"), **({"left": TimeAxis("left")} if left_is_time else {})}
         super().__init__(axisItems=axes, enableMenu=False)
+        self._title = ""
+        self.sigDeviceRangeChanged.connect(self._fit_title)
         self.setMouseEnabled(False, False)
         self.hideButtons()
         self.setMinimumSize(160, 60)
@@ -36,7 +50,9 @@ class Plot(pg.PlotWidget):
         """Empty the plot. `title` is markup, so it holds no name from a trace."""
         self.clear()
         self.setBackground(color(theme.canvas))
-        self.setTitle(title, color=color(theme.faint), size="8pt")
+        self._title = title
+        self.setTitle("", color=color(theme.faint), size=f"{_TITLE_POINTS}pt")
+        self._fit_title()
         self.getPlotItem().titleLabel.setMaximumHeight(16)
         self.getPlotItem().layout.setRowFixedHeight(0, 16)
         font = QFont(self.font())
@@ -47,6 +63,14 @@ class Plot(pg.PlotWidget):
             axis.setTextPen(color(theme.faint))
             axis.setStyle(tickFont=font, maxTickLevel=1, maxTextLevel=1)
         self.enableAutoRange()
+
+    def _fit_title(self) -> None:
+        """One that is too wide would push the plot's right side out of view."""
+        item, font = self.getPlotItem(), QFont(self.font())
+        font.setPointSize(_TITLE_POINTS)
+        room = self.width() - int(item.getAxis("left").width()) - _TITLE_MARGINS
+        item.titleLabel.setText(QFontMetrics(font).elidedText(self._title, Qt.TextElideMode.ElideRight, room))
+        item.setGeometry(self.range)
 
 
 class Durations:
@@ -93,7 +117,7 @@ class DurationPlots(QWidget):
 
     def show_durations(self, durations: Durations, theme: Theme) -> None:
         self._shown, brush = durations, color(theme.kernels[0])
-        self.histogram.start(theme, f"Count by duration ({durations.total:,})")
+        self.histogram.start(theme, f"{durations.total:,} by duration")
         # A lone outlier beside thousands of others still gets a bar that can be seen and clicked.
         filled = durations.filled_bins
         height = np.maximum(durations.counts[filled], durations.counts.max() * 0.02)

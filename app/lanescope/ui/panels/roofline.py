@@ -52,7 +52,7 @@ class RooflinePlot(Plot):
 
     def show_roofline(self, roofline: Roofline, theme: Theme, *, binary: bool) -> None:
         """It must have a point."""
-        self.start(theme, "Roofline: FLOP/s by FLOPs for each byte")
+        self.start(theme, "Roofline: FLOP/s by FLOP/byte")
         self.points, self._binary = roofline.points, binary
         self._places = np.log10([(point["intensity"], point["flops_per_second"]) for point in self.points])
         busy_ns = np.array([point["gpu_busy_ns"] for point in self.points])
