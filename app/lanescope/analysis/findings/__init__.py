@@ -21,8 +21,8 @@ from lanescope.analysis.findings.verdict import (
     findings_table,
 )
 from lanescope.analysis.findings.words import share_text, time_text
-from lanescope.analysis.frames.bounds import bounds_of
-from lanescope.analysis.frames.summary import ambiguity_notes, frame_notes, stutter_text, title_of
+from lanescope.analysis.frames.bounds import ambiguity_notes, bounds_of
+from lanescope.analysis.frames.summary import frame_notes, stutter_text, title_of
 from lanescope.analysis.frames.table import all_frames, frames_of_process
 from lanescope.analysis.reports.gpus import busy_ns, busy_share
 from lanescope.analysis.scope import Window, window_of, working_gpus

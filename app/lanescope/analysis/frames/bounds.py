@@ -11,6 +11,7 @@ from lanescope.analysis.graph.hidden_waits import possible_waits
 from lanescope.model import intervals
 from lanescope.model.schema import NONE
 from lanescope.model.trace import Trace
+from lanescope.support.units import count_text
 
 _GPU_BOUND_SHARE = 0.85
 _HELD_SHARE = 0.25
@@ -74,6 +75,15 @@ def bounds_of(trace: Trace, frames: Frames) -> Bounds:
     would_change = (starved_ns >= duration * _HELD_SHARE) | (busy_ns >= frames.cpu_ns - unseen_ns)
     is_ambiguous = (bound == Bound.CPU) & would_change
     return Bounds(np.where(is_ambiguous, Bound.UNKNOWN, bound), busy_ns, idle_ns, is_ambiguous)
+
+
+def ambiguity_notes(trace: Trace, frames: Frames, at: np.ndarray) -> list[str]:
+    if not (count := int(bounds_of(trace, frames).is_ambiguous[at].sum())):
+        return []
+    return [
+        f"No bound is given for {count_text(count, 'frame')} in which a helper thread waited for the GPU, as "
+        "under vkd3d. The main thread may have worked then, or waited for that one. Both count as CPU time."
+    ]
 
 
 def is_paced(frames: Frames) -> np.ndarray:

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from lanescope.analysis.frames.bounds import bounds_of
 from lanescope.analysis.frames.table import STUTTER_RATIO, Frames
 from lanescope.model.schema import NONE
 from lanescope.model.trace import Trace
@@ -52,15 +51,6 @@ def frame_notes(frames: Frames, at: np.ndarray) -> list[str]:
         dropped = int((frames.dropped[at] == 1).sum())
         notes.append(f"Dropped frames: {dropped:,}{delay}.")
     return notes
-
-
-def ambiguity_notes(trace: Trace, frames: Frames, at: np.ndarray) -> list[str]:
-    if not (count := int(bounds_of(trace, frames).is_ambiguous[at].sum())):
-        return []
-    return [
-        f"No bound is given for {count_text(count, 'frame')} in which a helper thread waited for the GPU, as "
-        "under vkd3d. The main thread may have worked then, or waited for that one. Both count as CPU time."
-    ]
 
 
 def stutter_text(frames: Frames, at: np.ndarray) -> str:

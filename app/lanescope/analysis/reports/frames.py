@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from lanescope.analysis.frames.bounds import Bound, bounds_of
-from lanescope.analysis.frames.summary import ambiguity_notes, frame_notes, slowest_percent, title_of
+from lanescope.analysis.frames.bounds import Bound, ambiguity_notes, bounds_of
+from lanescope.analysis.frames.summary import frame_notes, slowest_percent, title_of
 from lanescope.analysis.frames.table import Frames, all_frames
 from lanescope.analysis.scope import Report, window_of
 from lanescope.model.query import Query
