@@ -10,6 +10,7 @@ import pytest
 from lanescope import LanescopeError
 from lanescope.analysis.findings import RULES, explain, sampling, verdict_of
 from lanescope.analysis.findings.remedies import remedy_for
+from lanescope.analysis.stacks.user_lines import inner_paths
 from lanescope.analysis.whatif import whatif
 from lanescope.formats.known_code import KernelFault, kernel_fault, traits_of
 from lanescope.loading.opening import open_traces
@@ -124,6 +125,24 @@ def test_library_frames_give_the_cause_the_line_and_the_remedy(frames, cause, re
     assert list(found) == [cause] and found[cause].line.line == 40 and remedy in found[cause].remedy
     assert found[cause].step_cost_ns == pytest.approx(4 * MS, rel=0.06)
     assert found[cause].gain_ns == pytest.approx(4 * MS, rel=0.06)
+
+
+@pytest.mark.parametrize("name", ["wandb", "rich", "loggers", "torch", "jax"])
+def test_a_folder_around_the_code_that_is_named_after_a_library_changes_nothing(name):
+    def verdict(folder):
+        frames = (
+            f"fit /{folder}/lib/python3.12/site-packages/scipy/a.py:1 > run /{folder}/lib/python3.12/b.py:1"
+        )
+        program = loop(after=lambda program, _: program.work(4 * MS, 40, frames))
+        return [(finding.cause, finding.remedy) for finding in causes(program).values()]
+
+    assert verdict(f"envs/{name}") == verdict("envs/plain") != []
+
+
+def test_the_users_own_folders_are_no_library():
+    sketch = Sketch()
+    sketch.sample("main /home/rich/jax/train.py:1 > step /home/rich/jax/models/net.py:2", 0, MS)
+    assert sorted(inner_paths(sketch.trace())) == ["/models/net.py", "/train.py"]
 
 
 def test_a_loop_that_runs_under_an_import_is_not_importing():

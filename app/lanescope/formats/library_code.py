@@ -14,6 +14,7 @@ _PACKAGES = re.compile(
     r"|/torchinductor_[^/]*/|/\.cache/|/\.triton/|^<(?!ipython-input|python-input|frozen )"
 )
 _STANDARD = re.compile(r"/lib(?:64)?/python\d\.\d+t?/|/Scripts/[^/]+\.exe/|^<frozen |^$")
+_INSTALLATION = re.compile(r".*/(?:(?:site|dist)-packages|lib(?:64)?/python\d\.\d+t?|Lib|bin|Scripts)(?=/)")
 _WINDOWS_STANDARD = re.compile(r"[A-Za-z]:/.*[Ll]ib/$")
 _SYSTEM_FOLDERS = re.compile(
     r"^/(?:usr/)?(?:lib\w*|include)/|^/usr/local/include/|^/opt/(?:rocm|nvidia)|/sysroot/"
@@ -93,6 +94,11 @@ class LibraryCode:
         if f"{file}/".startswith(self._folders):
             return Owner.SYSTEM if top_level_name(file) in sys.stdlib_module_names else Owner.PACKAGE
         return Owner.USER
+
+
+def without_installation(file: str) -> str:
+    """A library's file, from the slash after the folder that it is installed in."""
+    return file[found.end() :] if (found := _INSTALLATION.match(file)) else file
 
 
 def top_level_name(file: str) -> str:

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from lanescope.analysis.scope import Window, cached_per_object
 from lanescope.analysis.stacks.idleness import nearby_thread_times
 from lanescope.analysis.stacks.tree import frames_of, has_stacks, stack_tree
-from lanescope.analysis.stacks.user_lines import user_lines
+from lanescope.analysis.stacks.user_lines import inner_paths, user_lines
 from lanescope.formats.known_code import ACTIVITIES
 from lanescope.formats.library_code import Owner
 from lanescope.model import intervals
@@ -41,7 +41,8 @@ class ActivityRanges(NamedTuple):
 @cached_per_object
 def stack_activities(trace: Trace) -> StackActivities:
     tree, lines = stack_tree(trace), user_lines(trace)
-    places = [f"{frame.file}:{frame.function.rpartition('.')[2]}" for frame in frames_of(trace)]
+    functions = (frame.function.rpartition(".")[2] for frame in frames_of(trace))
+    places = list(map("{}:{}".format, inner_paths(trace), functions))
     of_place = {
         place: next((at for at, pattern in _FRAME_PATTERNS if pattern.search(place)), NONE)
         for place in set(places)

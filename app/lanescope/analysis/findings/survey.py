@@ -31,7 +31,7 @@ from lanescope.analysis.reports.gpus import idle_ns
 from lanescope.analysis.scope import Window, working_gpus
 from lanescope.analysis.stacks.source import stored_text
 from lanescope.analysis.stacks.tree import frames_of
-from lanescope.analysis.stacks.user_lines import Line
+from lanescope.analysis.stacks.user_lines import Line, inner_paths
 from lanescope.analysis.steps import find_steps
 from lanescope.analysis.unrecorded import unrecorded_ns
 from lanescope.formats.known_code import LOADER_SET_UP, traits_of
@@ -170,7 +170,8 @@ class Survey:
 
     def _find_traits(self) -> set[str]:
         names = {self.trace.names[name] for name in self._names}
-        traits = traits_of(names, {text for frame in frames_of(self.trace) for text in frame[:2]})
+        functions = {frame.function for frame in frames_of(self.trace)}
+        traits = traits_of(names, functions.union(inner_paths(self.trace)))
         if self._steps and "decode" in self._steps.groups:
             traits.add("decode")
         return traits

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from lanescope.analysis.scope import cached_per_object
 from lanescope.analysis.stacks.kernel_stubs import kernel_stubs
 from lanescope.analysis.stacks.tree import file_name, frames_of, function_name, stack_tree
 from lanescope.formats.columns import Numbering
-from lanescope.formats.library_code import LibraryCode, Owner
+from lanescope.formats.library_code import LibraryCode, Owner, without_installation
 from lanescope.model.call_stacks import Frame
 from lanescope.model.schema import NONE
 from lanescope.model.trace import Trace
@@ -108,6 +109,23 @@ def user_lines(trace: Trace) -> UserLines:
             # A comprehension shares its line with the function around it.
             lines[number] = line
     return UserLines(lines, of_frame[tree.frame[node]], node, owner)
+
+
+@cached_per_object
+def inner_paths(trace: Trace) -> list[str]:
+    """Each frame's file, without the folders of its environment or around the user's code.
+
+    Those say nothing of the code, and are often named after a library, as in `envs/torch`.
+    """
+    frames, is_users = frames_of(trace), user_lines(trace).owner == Owner.USER
+    own = {frames[at].file for at in np.unique(stack_tree(trace).frame[is_users]).tolist()}
+    folders = zip(*(file.split("/")[:-1] for file in own if "/" in file), strict=False)
+    shared = "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, folders))
+    inner = {
+        file: without_installation(file.removeprefix(shared) if file in own else file)
+        for file in {frame.file for frame in frames}
+    }
+    return [inner[frame.file] for frame in frames]
 
 
 def line_columns(trace: Trace, numbers: np.ndarray) -> dict[str, "pa.Array"]:
