@@ -37,7 +37,7 @@ WORKLOADS = {
     "operators": [sys.executable, HERE / "recorder_operators.py"],
 }
 NSIGHT_STACKS = ["--python-sampling=true", "--cudabacktrace=all:0", "--python-backtrace=cuda"]
-PYTHON_ONLY = ("nsight-stacks", "torch", "torch-stacks", "torch-ops", "no-shapes")
+PYTHON_ONLY = ("nsight-stacks", "torch", "torch-stacks", "torch-dispatch", "torch-ops", "no-shapes")
 """These cost so much that one copy tells enough."""
 
 
@@ -53,6 +53,7 @@ def tools(nsys):
         "nsight-stacks": [nsys, "profile", "-t", "cuda,nvtx", *NSIGHT_STACKS, "--cpuctxsw", "none"],
         "torch": ["env", "TORCH_PROFILER=plain"],
         "torch-stacks": ["env", "TORCH_PROFILER=stacks"],
+        "torch-dispatch": ["env", "TORCH_PROFILER=dispatch"],
     }
 
 

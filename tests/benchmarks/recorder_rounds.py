@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 never_called = ctypes.CFUNCTYPE(None)(lambda: None)
 
@@ -20,9 +21,18 @@ def obey(order):
         )
 
 
+class PassOn(TorchDispatchMode):
+    """The least that it would cost to read shapes through PyTorch's other public hook."""
+
+    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
+        return operator(*args, **(kwargs or {}))
+
+
 def profiler():
     if not (wanted := os.environ.get("TORCH_PROFILER")):
         return nullcontext()
+    if wanted == "dispatch":
+        return PassOn()
     return torch.profiler.profile(with_stack=wanted == "stacks", record_shapes=wanted == "stacks")
 
 

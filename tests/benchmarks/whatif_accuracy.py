@@ -2,7 +2,8 @@
 
 `measure FOLDER` needs a GPU, with PyTorch, Transformers, Lightning, torchvision, CuPy and JAX. It records
 each faulty program, and times its faulty and mended forms unrecorded. `predict FOLDER` runs anywhere: it
-predicts each remedy from the faulty recording alone, and compares the speed ratios.
+predicts each remedy from the faulty recording alone, and compares the speed ratios. With `--torch-ops`, the
+first also records each PyTorch program with that option, and the second predicts from those recordings.
 """
 
 import argparse
@@ -31,6 +32,8 @@ from lanescope.support.errors import LanescopeError
 LANESCOPE = [sys.executable, "-m", "lanescope"]
 WORKER = [sys.executable, Path(__file__).resolve().with_name("whatif_worker.py")]
 FAULTY = ""
+OPERATORS = "operators"
+"""As a form: the faulty one, recorded with --torch-ops."""
 ROUNDS = 5
 LONGEST_RUN_S = 45
 PACKING_S = 8
@@ -39,8 +42,9 @@ PACKING_S = 8
 class Worker:
     """A process that has imported a program's libraries. It is suspended until its turn."""
 
-    def __init__(self, program, recording=None):
-        prefix = [*LANESCOPE, "record", "-o", recording, "--"] if recording else []
+    def __init__(self, program, form=FAULTY, recording=None):
+        options = ["--torch-ops"] if form == OPERATORS else []
+        prefix = [*LANESCOPE, "record", *options, "-o", recording, "--"] if recording else []
         self._process = psutil.Popen(
             [*prefix, *WORKER, program.path], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
         )
@@ -56,7 +60,7 @@ class Worker:
         deadline = min(deadline, time.monotonic() + LONGEST_RUN_S)
         self._each(psutil.Process.resume, children_first=True)
         with suppress(BrokenPipeError):
-            print(form, file=self._process.stdin, flush=True)
+            print(FAULTY if form == OPERATORS else form, file=self._process.stdin, flush=True)
         step_ms = self._answer(deadline)
         if last:
             with suppress(BrokenPipeError, psutil.TimeoutExpired):
@@ -95,10 +99,12 @@ class Worker:
                     action(process)
 
 
-def turns(programs):
+def turns(programs, torch_ops):
     """Program, form and whether it is recorded. What a prediction needs comes first."""
     for program in programs:
         yield program, FAULTY, True
+        if torch_ops and uses_torch(program):
+            yield program, OPERATORS, True
         yield from ((program, form, False) for form in (FAULTY, *program.forms))
     yield from ((program, program.mended, True) for program in programs if program.mended)
     for _ in range(ROUNDS - 1):
@@ -107,7 +113,11 @@ def turns(programs):
                 yield from ((program, form, False) for form in (FAULTY, *program.forms))
 
 
-def measure(programs, folder, limit_s):
+def uses_torch(program):
+    return "import torch" in program.path.read_text()
+
+
+def measure(programs, folder, limit_s, torch_ops):
     """All processes import at once. Then one runs at a time, for as many rounds as the limit allows."""
     began = time.monotonic()
     deadline = began + limit_s - PACKING_S
@@ -118,14 +128,14 @@ def measure(programs, folder, limit_s):
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         workers = {}
-        for program, form, is_recorded in turns(programs):
+        for program, form, is_recorded in turns(programs, torch_ops):
             key = recording_name(program, form) if is_recorded else program.name
             if key not in workers:
-                workers[key] = Worker(program, scratch / key if is_recorded else None)
+                workers[key] = Worker(program, form, scratch / key) if is_recorded else Worker(program)
                 stack.callback(workers[key].kill)
         for worker in workers.values():
             worker.await_imports(deadline)
-        for program, form, is_recorded in turns(programs):
+        for program, form, is_recorded in turns(programs, torch_ops):
             if time.monotonic() > deadline:
                 break
             kind = "recorded" if is_recorded else "unrecorded"
@@ -142,7 +152,7 @@ def measure(programs, folder, limit_s):
 
 
 def recording_name(program, form):
-    return f"{program.name}-{'mended' if form else 'faulty'}.lanes"
+    return f"{program.name}-{form if form == OPERATORS else 'mended' if form else 'faulty'}.lanes"
 
 
 def pack(recordings, folder):
@@ -156,7 +166,7 @@ def pack(recordings, folder):
                 archive.add(Path(small, path.name), path.name)
 
 
-def compare(programs, folder):
+def compare(programs, folder, recorded_form):
     times = json.loads((folder / "times.json").read_text())["unrecorded"]
     print("Times are in ms for a step. Ratios are faulty to mended.\n")
     print("| Program | Remedy | Baseline | Predicted | Faulty | Mended | Runs | Ratio | Measured | Error |")
@@ -167,12 +177,12 @@ def compare(programs, folder):
             Path(unpacked, Path(name).name).write_bytes(archive.extractfile(name).read())
         for program in programs:
             for form in program.forms:
-                path = Path(unpacked, recording_name(program, FAULTY))
+                path = Path(unpacked, recording_name(program, recorded_form))
                 try:
                     errors[program.name, form] = print_row(program, form, path, times.get(program.name, {}))
                 except LanescopeError as error:
                     print(f"| {program.name} | {form} | {error} |" + " |" * 7)
-            for form in (FAULTY, program.mended):
+            for form in (recorded_form, program.mended):
                 if form is not None and (path := Path(unpacked, recording_name(program, form))).exists():
                     causes.append(f"{path.stem}: {', '.join(findings_of(path)) or 'none'}")
     if errors:
@@ -217,12 +227,15 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--program", action="append", choices=[program.name for program in PROGRAMS])
     parser.add_argument("--limit", type=float, default=200, metavar="SECONDS", help="for `measure`")
+    parser.add_argument("--torch-ops", action="store_true")
     options = parser.parse_args()
     programs = [program for program in PROGRAMS if program.name in (options.program or [program.name])]
     if options.stage == "measure":
-        measure(programs, options.folder, options.limit)
+        measure(programs, options.folder, options.limit, options.torch_ops)
+    elif options.torch_ops:
+        compare(list(filter(uses_torch, programs)), options.folder, OPERATORS)
     else:
-        compare(programs, options.folder)
+        compare(programs, options.folder, FAULTY)
 
 
 if __name__ == "__main__":
