@@ -69,8 +69,8 @@ def test_a_metric_goes_by_the_name_that_was_asked_for():
 
 def test_the_table_gives_units(cli):
     arguments = ("metrics", "--from", TRIAD, "-m", f"gst_throughput,{LOADED}")
-    assert all(text in cli(*arguments)[1] for text in ("Invocations", "934.77 GB/s", "536,870,912 B"))
-    assert "870.57 GiB/s" in cli(*arguments, "--units", "binary")[1]
+    assert all(text in cli(*arguments)[1] for text in ("Invocations", "934.8 GB/s", "536,870,912 B"))
+    assert "870.6 GiB/s" in cli(*arguments, "--units", "binary")[1]
 
 
 @pytest.mark.parametrize(

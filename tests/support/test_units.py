@@ -4,7 +4,15 @@ from hypothesis import strategies as st
 
 from lanescope.support.errors import LanescopeError
 from lanescope.support.text import printable, short_name
-from lanescope.support.units import TIME_UNITS, exact_time, parse_range, parse_time, rounded_time, short_time
+from lanescope.support.units import (
+    TIME_UNITS,
+    exact_time,
+    parse_range,
+    parse_time,
+    rounded_time,
+    short_time,
+    size_text,
+)
 
 
 @given(st.integers(-(2**62) + 1, 2**62 - 1), st.sampled_from([None, *TIME_UNITS]), st.booleans())
@@ -58,3 +66,23 @@ def test_control_characters_are_spelt_out():
 )
 def test_a_sum_has_four_digits(ns, text):
     assert rounded_time(ns) == text
+
+
+@pytest.mark.parametrize(
+    ("count", "binary", "text"),
+    [
+        (0, False, "0 B"),
+        (999, False, "999 B"),
+        (999.6, False, "1.00 kB"),
+        (12_993_788_604, False, "12.99 GB"),
+        (99_996, False, "100.0 kB"),
+        (-186_060, False, "-186.1 kB"),
+        (999_960, False, "1.00 MB"),
+        (123e14, False, "12.30 PB"),
+        (1023 * 1024, True, "1,023 KiB"),
+        (2**20 - 1, True, "1.00 MiB"),
+        (float("inf"), False, "inf B"),
+    ],
+)
+def test_a_size_has_at_most_four_digits(count, binary, text):
+    assert size_text(count, binary=binary) == text

@@ -1,5 +1,6 @@
 """Times, sizes and rates as text, and times from text. No time passes through a float."""
 
+import math
 import re
 from decimal import Decimal
 from typing import NamedTuple
@@ -44,11 +45,16 @@ def rounded_time(ns: int) -> str:
 
 
 def size_text(count: float, *, binary: bool = False) -> str:
-    base, units = (1024, ("KiB", "MiB", "GiB", "TiB")) if binary else (1000, ("kB", "MB", "GB", "TB"))
-    for power in range(len(units), 0, -1):
-        if abs(count) >= base**power:
-            return f"{count / base**power:,.2f} {units[power - 1]}"
-    return f"{count:.0f} B"
+    """To three or four digits: `8.00 MB`, `12.99 MB`, `186.1 MB`."""
+    base, prefixes = (1024, ("Ki", "Mi", "Gi", "Ti", "Pi", "Ei")) if binary else (1000, tuple("kMGTPE"))
+    value, prefix, decimals = round(count, 0), "", 0
+    for power, larger in enumerate(prefixes, 1):
+        if not base <= abs(value) < math.inf:
+            break
+        scaled = count / base**power
+        decimals = 2 if abs(scaled) < 99.995 else 1 if abs(scaled) < 999.95 else 0
+        value, prefix = round(scaled, decimals), larger
+    return f"{value:,.{decimals}f} {prefix}B"
 
 
 def rate_text(bytes_per_second: float, *, binary: bool = False) -> str:
