@@ -53,6 +53,32 @@ MUL = (
             "_ZN7cutlass6KernelINS_4conv23ImplicitGemmConvolutionILi64EEEEEvNT_6ParamsE",
             "ImplicitGemmConvolution",
         ),
+        (
+            "_ZN17cutlass__5x_cudnn6KernelINS_4conv6kernel23ImplicitGemmConvolutionINS1_11threadblock22Implicit"
+            "GemmMultistageINS_4gemm9GemmShapeILi64ELi128ELi32EEENS4_52Conv2dWgradOutputGradientTileAccess"
+            "IteratorOptimizedINS_11MatrixShapeILi64ELi32EEENS_10bfloat16_tE",
+            "conv wgrad bf16 64x128",
+        ),
+        (
+            "void cutlass::Kernel<conv::ImplicitGemmConvolution<ImplicitGemmMultistage<GemmShape<128, 64, 32>, "
+            "Conv2dFpropActivationTileAccessIteratorOptimized<MatrixShape<128, 32>, cutlass::half_t> > > >(T1)",
+            "conv fprop fp16 128x64",
+        ),
+        ("fmha_cutlassF_bf16_aligned_64x128_rf_sm80", "attention fprop bf16 64x128"),
+        (
+            "fmha_cutlassB_f32_aligned_64x64_k64_dropout_sm80(PyTorchMemEffAttention::Kernel<float>::Params)",
+            "attention bprop 64x64",
+        ),
+        (
+            "void at::native::multi_tensor_apply_kernel<TensorListMetadata<3>, "
+            "at::native::PointwiseOpScalarFunctor<float, 3, 3, 0>, std::multiplies<float>, float>(T1)",
+            "Addcmul (foreach)",
+        ),
+        ("void at::native::(anonymous namespace)::cunn_SoftMaxForward<4, float>(float*)", "SoftMaxForward"),
+        ("void at::native::vectorized_layer_norm_kernel<float, float>(int)", "layer_norm_kernel"),
+        ("void mine::vectorized_add<float>(float*)", "vectorized_add"),
+        ("_ZN2ck6device23kernel_grouped_conv_fwdILi64EEEvv", "grouped_conv_fwd"),
+        ("gpu_fill(ROCDeviceArray<Float64, 1, 1>, Float64) [clone .kd]", "gpu_fill"),
         ("ncclDevKernel_AllReduce_Sum_bf16_RING_LL(ncclDevKernelArgsStorage<4096ul>)", "AllReduce (NCCL)"),
         ("triton_poi_fused_add_mul_3", "add_mul_3 (Triton)"),
         ("void kernel<float, 4>(float*)", "kernel"),
@@ -129,6 +155,8 @@ def test_every_name_in_a_table_finds_its_kernel(program):
     assert len(set(shown.values())) == len(ids) > 10
     for name, text in shown.items():
         assert not text.startswith(("Kernel", "void", "_Z")) and "elementwise_kernel " not in text
+        assert not text.startswith(("fmha_", "ImplicitGemm", "PointwiseOp"))
+        assert matching_names(trace, name)[ids[name]] and chosen_names(trace, name)[ids[name]]
         for found in (matching_names(trace, text), chosen_names(trace, text)):
             assert found[ids[name]]
             assert text == display_name(name) or found[list(ids.values())].sum() == 1

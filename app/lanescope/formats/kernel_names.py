@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from lanescope.formats.library_kernels import LIBRARY_PREFIX, library_name
+from lanescope.formats.library_kernels import LIBRARY_PREFIX, convolution_name, library_name
 from lanescope.support.text import printable, short_name
 
-MAY_BE_RENAMED = rf"^(?:void |_Z|std::enable_if|{LIBRARY_PREFIX})|[)>]$"
+MAY_BE_RENAMED = rf"^(?:void |_Z|std::enable_if|{LIBRARY_PREFIX})|(?:[)>]|\[clone \.kd\])$"
 """No other name has a display name of its own. Both Python and RE2 read the expression."""
 
 _MAY_BE_RENAMED = re.compile(MAY_BE_RENAMED)
@@ -22,6 +22,7 @@ _IDENTIFIER = re.compile(r"\b[A-Za-z_]\w*\b(?!::(?!\{lambda|\[lambda))", re.ASCI
 _MANGLED_PART = re.compile(r"L[a-z]n?\d+E|[ST][0-9A-Z]*_|DF\d+[_b]|(\d{1,4})|.", re.DOTALL)
 _PARAMETER = re.compile(r"[^_]+(?:_k_o(?:n|ff))?")
 _READ_CHARACTERS = 4000
+_AMD_SUFFIX = " [clone .kd]"
 
 # Kernels that only run what their template names, and the sort of work that this makes them.
 _LAUNCHERS = [
@@ -35,6 +36,13 @@ _LAUNCHERS = [
         (r"_?(?:[Kk]ernel\d?|(?:device|static|trampoline)_kernel|kernel_agent|kentry|launch_global)", ""),
     )
 ]
+# Libraries, by namespace, whose kernels start with a word that tells none apart.
+_LEADING_WORDS = {
+    "native": re.compile(r"^(?:cunn|vectorized)_(?=\w)"),
+    "ck": re.compile(r"^kernel_(?=\w)"),
+}
+# PyTorch's functors for `a + scalar * (b op c)`, by their `op`.
+_POINTWISE = {"multiplies": "addcmul", "divides": "addcdiv"}
 _PLUMBING = re.compile(
     # Types and keywords
     r"void|bool|char|short|int|long|float|double|signed|unsigned|const|true|false|lambda|operator|instance|auto"
@@ -71,14 +79,18 @@ def display_name(name: str) -> str:
         return short_name(name)
     sort = next((sort for pattern, sort in _LAUNCHERS if pattern.fullmatch(function.name)), None)
     if sort is None:
-        return library_name(function.name) or printable(function.name)
+        return library_name(function.name) or _own_name(function)
     if function.name == "kernel" and function.scope and function.scope[-1].startswith("gemv"):
         return printable(function.scope[-1])
-    operation = next((word for word in function.arguments if not _PLUMBING.fullmatch(word)), None)
-    if operation is None:
+    words = (word for word in function.arguments if not _PLUMBING.fullmatch(word))
+    if (operation := next(words, None)) is None:
         return printable(function.name)
     if known := library_name(operation):
         return known
+    if operation.startswith("ImplicitGemmConvolution"):
+        return convolution_name(name[:_READ_CHARACTERS]) or printable(operation)
+    if operation.startswith("PointwiseOp"):
+        operation = _POINTWISE.get(next(words, ""), operation)
     operation = printable(_AFFIXES.sub("", operation) or operation)
     return f"{operation[0].upper()}{operation[1:]} ({sort})" if sort else operation
 
@@ -94,11 +106,16 @@ def name_words(name: str) -> list[str]:
     return list(dict.fromkeys(parts))
 
 
+def _own_name(function: _Function) -> str:
+    leading = next((_LEADING_WORDS[scope] for scope in function.scope if scope in _LEADING_WORDS), None)
+    return printable(leading.sub("", function.name) if leading else function.name)
+
+
 def _demangled(name: str) -> _Function | None:
     """Brackets need not close: some profilers cut long names short."""
     text = _ANONYMOUS.sub("", name[:_READ_CHARACTERS])
     match = _FUNCTION.match(text)
-    if not match or not (match[1] or short_name(name) != printable(name)):
+    if not match or not (match[1] or name.endswith(_AMD_SUFFIX) or short_name(name) != printable(name)):
         return None
     *scope, function = match[2].split("::")
     rest = text[match.end() :]

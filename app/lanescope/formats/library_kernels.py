@@ -3,7 +3,7 @@
 import re
 
 _PRODUCT_PREFIX = (
-    r"cutlass(?:3x)?_|sm\d+_xmma_|nvjet_|(?:Custom_)?Cijk_|igemm_"
+    r"cutlass(?:3x)?_|sm\d+_xmma_|nvjet_|(?:Custom_)?Cijk_|igemm_|fmha_cutlass[FB]_"
     r"|(?:cudnn_(?:infer_|train_)?)?(?:maxwell|volta|turing|ampere|hopper)_"
 )
 LIBRARY_PREFIX = rf"{_PRODUCT_PREFIX}|cudnn_generated_|triton_|nccl|cupy_"
@@ -14,6 +14,8 @@ _LAYOUT = re.compile(r"_([nt]{2,3}|[NT]{3})(?=_|$)")
 _TENSILE_LAYOUT = re.compile(r"Cijk_A(ilk|lik)_B(ljk|jlk)_")
 # In each list the first that matches counts: a kernel for a narrow type also names the one that it adds in.
 _OPERATIONS = (
+    (r"^fmha_cutlassF", "attention fprop"),
+    (r"^fmha_cutlassB", "attention bprop"),
     (r"fprop|^igemm_fwd", "conv fprop"),
     (r"dgrad|^igemm_bwd", "conv dgrad"),
     (r"wgrad|^igemm_wrw", "conv wgrad"),
@@ -31,6 +33,13 @@ _TYPES = (
     (r"f64|_d884|_B[jlk]{3}_D", "fp64"),
     (r"_i8|_s8|int8", "int8"),
 )
+# CUTLASS's convolution, mangled or not: the first shape is the tile, and the first type is the operands'.
+_CONVOLUTION_TEMPLATE = re.compile(
+    r"GemmShape\D{1,6}(\d+)\D{1,7}(\d+).{0,60}?Conv[23]d(Fprop|Dgrad|Wgrad)"
+    r".{0,150}?MatrixShape.{0,50}?(bfloat16_t|half_t|tfloat32_t)",
+    re.ASCII,
+)
+_CUTLASS_TYPES = {"bfloat16_t": "bf16", "half_t": "fp16", "tfloat32_t": "tf32"}
 _REWRITES = [
     (re.compile(pattern, re.ASCII), template)
     for pattern, template in (
@@ -49,8 +58,15 @@ def library_name(name: str) -> str | None:
     return _product_name(name) if _PRODUCT.fullmatch(name) else None
 
 
+def convolution_name(name: str) -> str | None:
+    """For an instance of CUTLASS's `ImplicitGemmConvolution`."""
+    if match := _CONVOLUTION_TEMPLATE.search(name):
+        return f"conv {match[3].lower()} {_CUTLASS_TYPES[match[4]]} {match[1]}x{match[2]}"
+    return None
+
+
 def _product_name(name: str) -> str | None:
-    """A matrix product or a convolution: the operation, a type other than float32, the tile, the layout."""
+    """A product, convolution or attention: the operation, a type other than float32, the tile, the layout."""
     operation, tile = _first(_OPERATIONS, name), _TILE.search(name)
     if not operation or not tile:
         return None
