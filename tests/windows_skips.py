@@ -11,6 +11,7 @@ SKIPPED = {
     "it needs Linux's signals": [
         "test_choosing.py::test_signals_pause_and_resume",
         "test_choosing.py::test_a_pause_sent_while_record_starts_is_held",
+        "test_choosing.py::test_a_paused_recording_with_only_samples_is_not_called_empty",
     ],
     "it lays out Linux's libraries": [
         "test_gpu_path.py::test_cupti_is_found_in_the_targets_own_packages",

@@ -91,6 +91,16 @@ def test_a_pause_sent_while_record_starts_is_held(script, tmp_path, monkeypatch)
     assert "Recording was paused from" in run.warnings
 
 
+def test_a_paused_recording_with_only_samples_is_not_called_empty(script):
+    with running("--", *script("print('ready', flush=True); sys.stdin.read()")) as process:
+        process.stdout.readline()
+        eventually(lambda: len(read_spool("run.lanes").trace.samples))
+        process.send_signal(signal.SIGUSR1)
+        eventually(is_paused)
+        run = finish(process)
+    assert "Recording was paused from" in run.warnings and "Nothing was recorded" not in run.warnings
+
+
 def test_a_delay_leaves_out_the_start(record):
     run = record("gpu.start(); gpu.launch('early'); nvtx.mark('early')", "--delay", "1h")
     assert run.trace.event_count == 0

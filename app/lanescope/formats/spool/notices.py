@@ -71,6 +71,7 @@ class _Notices:
         self._context, self._images, self._trace = context, images, trace
         self._clock = context.clock
         self._has_events = trace.event_count > trace.counts[Kind.RUNTIME.label]
+        self._is_empty = not (self._has_events or len(trace.samples) or len(trace.counters))
 
     def _at(self, time_ns: int) -> str:
         return short_time(time_ns - self._trace.origin_ns)
@@ -136,7 +137,7 @@ class _Notices:
         pauses = context.logged(Type.PAUSE)
         edges = [self._at(time) for time in self._clock.times(pauses).tolist()] + ["the end"]
         spans = [f"from {edges[at]} to {edges[at + 1]}" for at in np.flatnonzero(pauses["where"]).tolist()]
-        if spans and not self._has_events:
+        if spans and self._is_empty:
             yield "Nothing was recorded: recording was delayed or paused while the program worked."
         elif spans:
             more = (
