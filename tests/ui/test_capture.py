@@ -181,3 +181,32 @@ def test_the_dialog_chooses_stacks_and_source(new_user, tmp_path, choice, stored
     run(user, dialog)
     assert len(user.state.trace.tables["source_lines"]) == stored
     assert bool(len(user.state.trace.samples)) == bool(choice)
+
+
+@pytest.mark.parametrize(
+    ("choice", "flags"),
+    [
+        ("No shapes", set()),
+        ("Shapes of PyTorch's operators", {"--torch-ops"}),
+        ("Shapes of cuBLAS's products", {"--cublas-shapes"}),
+    ],
+)
+def test_shapes_are_recorded_as_chosen_and_only_with_gpu_timings(new_user, tmp_path, choice, flags):
+    def asked():
+        return {"--torch-ops", "--cublas-shapes"} & set(dialog.capture().record_arguments(tmp_path))
+
+    user = new_user()
+    dialog = fill(user, "true")
+    user.click_button(dialog.gpu)
+    user.choose(dialog.shapes, choice)
+    assert asked() == flags
+    user.click_button(dialog.gpu)
+    assert not asked() and not dialog.shapes.isEnabled()
+
+
+@pytest.mark.parametrize(("saved", "shapes"), [(None, "none"), ("unknown", "none"), ("cublas", "cublas")])
+def test_the_choice_of_shapes_is_restored(new_user, saved, shapes):
+    user = new_user()
+    if saved:
+        user.window.settings.set("capture/shapes", saved)
+    assert fill(user, "true").capture().shapes == shapes

@@ -24,7 +24,7 @@ from lanescope.formats.spool import is_spool
 from lanescope.support.console import quoted
 from lanescope.support.errors import LanescopeError
 from lanescope.support.folders import data_folder
-from lanescope.ui.dialogs.recorder_process import SOURCE_CHOICES, Capture, RecorderProcess
+from lanescope.ui.dialogs.recorder_process import SHAPE_CHOICES, SOURCE_CHOICES, Capture, RecorderProcess
 from lanescope.ui.dialogs.typed_command import read_command
 from lanescope.ui.document import Document, FileSet
 from lanescope.ui.settings import Settings
@@ -62,15 +62,19 @@ class CaptureDialog(QDialog):
             "Leave this off for a program with a kernel that never ends."
         )
         self.gpu.toggled.connect(self.bare_pauses.setEnabled)
+        self.shapes = _choice_box("Shapes", SHAPE_CHOICES)
+        self.shapes.setEnabled(False)
+        self.shapes.setToolTip(
+            "Shapes give FLOP/s and bandwidth, in Statistics > Efficiency.\n"
+            "Recording them slows a launch-bound program."
+        )
+        self.gpu.toggled.connect(self.shapes.setEnabled)
         self.stacks = QCheckBox("Call stacks")
         self.stacks.setToolTip(
             "They name your lines. Samples of Python threads and garbage collections come with them"
         )
-        self.source = QComboBox()
-        self.source.setAccessibleName("Source")
+        self.source = _choice_box("Source", SOURCE_CHOICES)
         self.source.setToolTip("Scripts can hold secrets. Whoever gets the capture can read what it stores")
-        for key, (title, _) in SOURCE_CHOICES.items():
-            self.source.addItem(title, key)
         self.stacks.toggled.connect(self.source.setEnabled)
         self.output = QPlainTextEdit(readOnly=True, placeholderText="The program's output appears here.")
         self.output.setFont(QFontDatabase.systemFont(QFontDatabase.SystemFont.FixedFont))
@@ -105,6 +109,7 @@ class CaptureDialog(QDialog):
             self.host.text(),
             *choices,
             self.source.currentData(),
+            self.shapes.currentData(),
         )
 
     def _make_form(self) -> QWidget:
@@ -115,7 +120,7 @@ class CaptureDialog(QDialog):
         form.addRow("Working directory", row_of(self.folder, button("Browse…", self._browse_folder)))
         form.addRow("Environment", self.environment)
         form.addRow("Host (ssh)", self.host)
-        form.addRow("", row_of(self.gpu, self.bare_pauses, stretch=self.bare_pauses))
+        form.addRow("", row_of(self.gpu, self.shapes, self.bare_pauses, stretch=self.shapes))
         form.addRow("", row_of(self.stacks, self.source, stretch=self.source))
         return fields
 
@@ -131,7 +136,8 @@ class CaptureDialog(QDialog):
         self.gpu.setChecked(saved["gpu"])
         self.bare_pauses.setChecked(saved["detach_cupti"])
         self.stacks.setChecked(saved["stacks"])
-        self.source.setCurrentIndex(max(self.source.findData(saved["source"]), 0))
+        for key, box in (("source", self.source), ("shapes", self.shapes)):
+            box.setCurrentIndex(max(box.findData(saved[key]), 0))
 
     def _browse_program(self) -> None:
         if path := QFileDialog.getOpenFileName(self, "Program or Script", self.folder.text())[0]:
@@ -232,6 +238,14 @@ class CaptureDialog(QDialog):
         ):
             widget.setEnabled(enabled)
         self.pause.setText("Resume" if running and self._is_paused else "Pause")
+
+
+def _choice_box(name: str, choices: dict[str, tuple[str, list[str]]]) -> QComboBox:
+    box = QComboBox()
+    box.setAccessibleName(name)
+    for key, (title, _) in choices.items():
+        box.addItem(title, key)
+    return box
 
 
 def _new_capture_path(title: str) -> Path:

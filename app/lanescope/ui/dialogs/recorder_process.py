@@ -19,6 +19,11 @@ SOURCE_CHOICES = {
     "full": ("Store my whole files", ["--full-source"]),
     "none": ("Store no source", ["--no-source"]),
 }
+SHAPE_CHOICES = {
+    "none": ("No shapes", []),
+    "torch": ("Shapes of PyTorch's operators", ["--torch-ops"]),
+    "cublas": ("Shapes of cuBLAS's products", ["--cublas-shapes"]),
+}
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,8 @@ class Capture:
     stacks: bool = True
     source: str = "lines"
     """A key of `SOURCE_CHOICES`."""
+    shapes: str = "none"
+    """A key of `SHAPE_CHOICES`."""
 
     def variables(self) -> dict[str, str]:
         lines = [line.strip() for line in self.environment.splitlines() if line.strip()]
@@ -52,6 +59,7 @@ class Capture:
         options = ["-o", naming.literal(output), *([] if self.gpu else ["--no-gpu"])]
         if self.gpu and self.detach_cupti:
             options.append("--bare-pauses")
+        options += SHAPE_CHOICES[self.shapes][1] if self.gpu else []
         options += SOURCE_CHOICES[self.source][1] if self.stacks else ["--no-stacks"]
         if host:
             # ssh carries neither across, so `env` sets them on the remote host.
