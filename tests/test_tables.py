@@ -5,6 +5,8 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
+from lanescope.cli.options import Format
+from lanescope.cli.tables import print_table
 from lanescope.present.cells import cell_formatter
 
 RUN = Path(__file__).parent / "fixtures" / "pipeline.lanes"
@@ -105,3 +107,26 @@ def test_a_real_number_has_four_digits_unless_it_is_exact():
     rounded, exact = (cell_formatter("mean", pa.chunked_array([values]), exact=it) for it in (False, True))
     assert list(map(rounded, values)) == ["4,870", "101.9", "99.00", "10.00", "-65.44", "123,457", "0.250"]
     assert exact(values[0]) == "4,869.851"
+
+
+@pytest.mark.parametrize(
+    ("shapes", "shown"),
+    [
+        ("[[768], [4096, 3072], [3072, 768], [], []]", "768, 4096×3072, 3072×768"),
+        ("[[8, 8], [8, 8], [8], [8], [], [8]]", "8×8, 8×8, 3 of 8"),
+        ("[[[2, 3], [4, 3]], [[], []], [0]]", "[2×3, 4×3], 0"),
+        ("[[], []]", ""),
+        *((text, text) for text in ("[[1, 2", "[1, 2]", '[["a"]]', "null")),
+    ],
+)
+def test_shapes_are_compact_unless_exact(shapes, shown):
+    column = pa.chunked_array([[shapes]])
+    assert cell_formatter("shapes", column, exact=False)(shapes) == shown
+    assert cell_formatter("shapes", column, exact=True)(shapes) == shapes
+
+
+def test_long_shapes_are_cut_so_that_figures_line_up(capfd):
+    table = pa.table({"shapes": [json.dumps([[at] for at in range(99)]), "[[2, 3]]"], "count": [1, 2]})
+    print_table(table, Format.TABLE)
+    lines = capfd.readouterr().out.splitlines()
+    assert len(set(map(len, lines))) == 1 and "…" in lines[1] and lines[2].startswith("2×3 ")

@@ -33,7 +33,7 @@ def shaped(tmp_path):
     return tmp_path / "shaped.lanes"
 
 
-def test_a_narrow_roofline_keeps_its_right_side(new_user, shaped):
+def test_a_narrow_roofline_keeps_its_right_side_and_its_labels(new_user, shaped):
     user = new_user().open(shaped)
     panel = user.panel("Statistics")
     user.choose(panel.report, "Efficiency")
@@ -41,6 +41,9 @@ def test_a_narrow_roofline_keeps_its_right_side(new_user, shaped):
         panel.roofline.setFixedWidth(width)
         user.settle()
         assert width - 30 < panel.roofline.getViewBox().sceneBoundingRect().right() < width
+        box = panel.roofline.getViewBox().sceneBoundingRect().adjusted(-1, -1, 1, 1)
+        assert panel.roofline.labels
+        assert all(box.contains(label.sceneBoundingRect()) for label in panel.roofline.labels)
     assert panel.roofline.getPlotItem().titleLabel.text.endswith("FLOP/byte")
 
 
@@ -98,3 +101,11 @@ def test_the_legend_has_the_colour_of_every_range(new_user, tmp_path):
     bars = {image.pixel(user.point(name, at * 1000 + 800)) for at, name in enumerate(names)}
     assert len(bars) > 1
     assert bars <= {legend.pixel(x, legend.height() // 2) for x in range(legend.width())}
+
+
+def test_shapes_stand_beside_the_name_and_are_whole_in_the_tooltip(new_user, shaped):
+    user = new_user().open(shaped)
+    panel = user.panel("Statistics")
+    user.choose(panel.report, "Efficiency")
+    assert user.cells(panel.table)[0][:2] == ["aten::add", "1000×1000, 1000×1000"]
+    assert panel.table.rows.full_text(0, 1) == "[[1000, 1000], [1000, 1000]]"

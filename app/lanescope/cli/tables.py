@@ -18,7 +18,7 @@ from lanescope.support.text import printable, with_unicode
 
 _NARROWEST_NAME = 24
 _WIDEST_NAME = 100
-_WIDEST_SHAPES = 48
+_WIDEST_SHAPES = 56
 _WIDEST_PADDING = 500
 """A longer cell is printed whole, but does not widen the other rows."""
 _NAMES = {"name", "kernel"}
@@ -70,8 +70,10 @@ def _print_aligned(table: pa.Table, binary: bool, exact: Collection[str]) -> Non
             show = column_formatter(table, key, exact=key in exact, binary=binary)
             cells[key] = [heading(key), *map(show, values)]
         widths[key] = min(max(map(cell_len, set(cells[key]))), _WIDEST_PADDING)
-    if "shapes" in widths:
+    cut = set(_NAMES)
+    if "shapes" in widths and "shapes" not in exact:
         widths["shapes"] = min(widths["shapes"], _WIDEST_SHAPES)
+        cut.add("shapes")
     for key in widths.keys() & _NAMES:
         others = sum(widths.values()) - widths[key] + 2 * len(widths)
         room = shutil.get_terminal_size().columns - others if sys.stdout.isatty() else _WIDEST_NAME
@@ -79,7 +81,7 @@ def _print_aligned(table: pa.Table, binary: bool, exact: Collection[str]) -> Non
     columns = [
         [text.rjust(widths[key]) for text in texts]
         if is_numeric(table[key])
-        else [(_fitted if key in _NAMES else _padded)(text, widths[key]) for text in texts]
+        else [(_fitted if key in cut else _padded)(text, widths[key]) for text in texts]
         for key, texts in cells.items()
     ]
     sys.stdout.writelines("  ".join(line).rstrip() + "\n" for line in zip(*columns, strict=True))

@@ -12,6 +12,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lanescope.present.shapes import compact_shapes
 from lanescope.support.text import printable
 from lanescope.support.units import exact_time, flops_text, rate_text, rounded_time, size_text, time_unit
 
@@ -61,7 +62,9 @@ def cell_formatter(
 ) -> Callable[[Any], str]:
     """Exact times share one unit. Other times and reals have four digits, each time in its own unit."""
     show: Callable[[Any], str]
-    if not is_numeric(column):
+    if key == "shapes" and not exact and not is_numeric(column):
+        show = lambda value: compact_shapes(str(value))  # noqa: E731
+    elif not is_numeric(column):
         show = lambda value: printable(str(value))  # noqa: E731
     elif key.endswith("_ns"):
         as_time = partial(exact_time, unit=_typical_unit(column)) if exact else rounded_time

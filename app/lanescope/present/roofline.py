@@ -10,6 +10,7 @@ from lanescope.analysis.operators.efficiency import peak_key
 from lanescope.analysis.operators.peaks import BANDWIDTH, peaks_of
 from lanescope.analysis.scope import working_gpus
 from lanescope.model.trace import Trace
+from lanescope.present.shapes import compact_shapes
 from lanescope.support.units import count_text, flops_text, rate_text, short_time
 
 _MOST_POINTS = 2000
@@ -55,7 +56,7 @@ def point_text(point: dict[str, Any], *, binary: bool = False) -> str:
 
     lines = (
         f"{point['name']}, {point['dtype']}",
-        point["shapes"][:200],
+        compact_shapes(point["shapes"])[:200],
         f"{short_time(point['gpu_busy_ns'])} in {count_text(point['count'], 'call')}",
         f"{flops_text(point['flops_per_second'])}/s{of_peak('peak_share')}",
         rate_text(point["bytes_per_second"], binary=binary) + of_peak("bandwidth_share"),

@@ -49,10 +49,12 @@ class RooflinePlot(Plot):
         self.points: list[dict[str, Any]] = []
         self._places, self._sizes = np.empty((0, 2)), np.empty(0)
         self._ring, self._binary = pg.ScatterPlotItem(), False
+        self.labels: list[pg.TextItem] = []
+        self.getViewBox().sigResized.connect(self._keep_labels_inside)
 
     def show_roofline(self, roofline: Roofline, theme: Theme, *, binary: bool) -> None:
         """It must have a point."""
-        self.start(theme, "Roofline: FLOP/s by FLOP/byte")
+        self.start(theme, "Roofline, by FLOP/byte")
         self.points, self._binary = roofline.points, binary
         self._places = np.log10([(point["intensity"], point["flops_per_second"]) for point in self.points])
         busy_ns = np.array([point["gpu_busy_ns"] for point in self.points])
@@ -78,6 +80,7 @@ class RooflinePlot(Plot):
         self._ring = pg.ScatterPlotItem(brush=None, pen=pg.mkPen(color(theme.text), width=1.5))
         self.addItem(self._ring)
         self.setRange(xRange=(low[0], high[0]), yRange=(low[1], high[1]), padding=0)
+        self._keep_labels_inside()
 
     def mark(self, event: int | None) -> None:
         """Rings the point that leads to this event."""
@@ -129,10 +132,22 @@ class RooflinePlot(Plot):
         font.setPixelSize(10)
         labels = [(roof.dtypes, right, math.log10(roof.flops_per_second)) for roof in roofs]
         for bandwidth in {roof.bytes_per_second for roof in roofs}:
-            middle = (left + math.log10(min(roof.ridge for roof in roofs))) / 2
-            labels.append((rate_text(bandwidth, binary=self._binary), middle, middle + math.log10(bandwidth)))
+            x = left + 0.8 * (math.log10(min(roof.ridge for roof in roofs)) - left)
+            labels.append((rate_text(bandwidth, binary=self._binary), x, x + math.log10(bandwidth)))
+        self.labels = []
         for text, x, y in labels:
-            label = pg.TextItem(text, color(theme.faint), anchor=(1, 0.85))
+            label = pg.TextItem(text, color(theme.faint))
             label.setFont(font)
             label.setPos(x, y)
             self.addItem(label)
+            self.labels.append(label)
+
+    def _keep_labels_inside(self) -> None:
+        """A label stands above and left of its place, as far as there is room."""
+        box = self.getViewBox()
+        (left, right), (bottom, top) = box.viewRange()
+        for label in self.labels:
+            size = label.textItem.boundingRect()
+            room_left = (label.x() - left) / (right - left) * box.width()
+            room_above = (top - label.y()) / (top - bottom) * box.height()
+            label.setAnchor((min(room_left / size.width(), 1), min(room_above / size.height(), 0.85)))

@@ -65,7 +65,7 @@ class Statistics(ReportPanel):
         column.addWidget(self._split, 1)
         beside.addWidget(left)
         beside.addWidget(self.roofline)
-        beside.setSizes([640, 360])
+        beside.setSizes([700, 300])
         self.column.addWidget(beside, 1)
         self.column.addWidget(self.notes)
         self._shown_report, self._result = "", Report(self.table.whole, [])

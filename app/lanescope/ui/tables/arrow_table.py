@@ -61,6 +61,8 @@ class ArrowRows(TextModel):
 
     def text(self, row: int, column: int) -> str:
         value = self.table[self.keys[column]][row].as_py()
+        if isinstance(value, str) and self.keys[column] == "shapes":
+            return self._formats[column](value)[:500]
         if isinstance(value, str):
             return (self.labels.get(value) or display_name(value))[:500]
         return self._formats[column](value)
