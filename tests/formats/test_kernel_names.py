@@ -60,8 +60,8 @@ MUL = (
             "conv wgrad bf16 64x128",
         ),
         (
-            "void cutlass::Kernel<conv::ImplicitGemmConvolution<ImplicitGemmMultistage<GemmShape<128, 64, 32>, "
-            "Conv2dFpropActivationTileAccessIteratorOptimized<MatrixShape<128, 32>, cutlass::half_t> > > >(T1)",
+            "void cutlass::Kernel<ImplicitGemmConvolution<ImplicitGemmMultistage<GemmShape<128, 64, 32>, "
+            "Conv2dFpropActivationTileAccessIteratorOptimized<MatrixShape<128, 32>, half_t> > > >(T1)",
             "conv fprop fp16 128x64",
         ),
         ("fmha_cutlassF_bf16_aligned_64x128_rf_sm80", "attention fprop bf16 64x128"),
