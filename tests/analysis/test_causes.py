@@ -142,7 +142,7 @@ def test_a_folder_around_the_code_that_is_named_after_a_library_changes_nothing(
 def test_the_users_own_folders_are_no_library():
     sketch = Sketch()
     sketch.sample("main /home/rich/jax/train.py:1 > step /home/rich/jax/models/net.py:2", 0, MS)
-    assert sorted(inner_paths(sketch.trace())) == ["/models/net.py", "/train.py"]
+    assert sorted(inner_paths(sketch.finish())) == ["/models/net.py", "/train.py"]
 
 
 def test_a_loop_that_runs_under_an_import_is_not_importing():
