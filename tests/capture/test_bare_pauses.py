@@ -36,6 +36,19 @@ def bursts(record):
     return run
 
 
+@pytest.mark.parametrize("bare", [True, False])
+def test_graphs_after_a_bare_pause_have_a_warning_about_while_nodes(bursts, bare):
+    run = bursts(
+        """
+        gpu.cupti.standin_add_graph_node(b"body")
+        with nvtx.annotate("burst"):
+            gpu.cupti.standin_launch_graph(7)
+        """,
+        bare=bare,
+    )
+    assert (run.names("kernel"), "WHILE node" in run.warnings) == ({"body": 1}, bare)
+
+
 def test_by_default_cupti_stays_for_a_capture_range(bursts):
     run = bursts(
         f"""

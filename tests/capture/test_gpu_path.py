@@ -96,22 +96,6 @@ def test_calls_are_chosen_whatever_their_prefix_or_suffix(record, monkeypatch, a
     assert [call["name"] for call in run.events("api")] == chosen + (others if apis == "all" else [])
 
 
-@pytest.mark.parametrize("is_early", [True, False])
-def test_a_conditional_node_from_before_the_recording_is_warned_of(record, is_early):
-    run = record(
-        f"""
-        gpu.start()
-        if {is_early}: gpu.cupti.standin_create_conditional_handle()
-        gpu.cupti.standin_add_graph_node(b"body")
-        with nvtx.annotate("step"):
-            if not {is_early}: gpu.cupti.standin_create_conditional_handle()
-            gpu.cupti.standin_launch_graph(7)
-        """,
-        *("--capture-range", "step"),
-    )
-    assert (run.names("kernel"), "WHILE node" in run.warnings) == ({"body": 1}, is_early)
-
-
 def test_waits_through_the_driver_name_the_device_or_the_event(record):
     run = record("""
         gpu.start(); gpu.launch("k")

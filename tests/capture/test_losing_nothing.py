@@ -60,7 +60,7 @@ def test_a_crash_keeps_earlier_work_and_says_how_far(record, cause):
     code = f"gpu.start(); gpu.launch('k'); time.sleep(0.6); nvtx.mark('last'); os.kill(os.getpid(), {cause})"
     run = record(code, status=128 + cause)
     assert (run.count("kernel"), run.count("mark")) == (1, 1)
-    assert "killed, crashed" in run.warnings and "complete up to" in run.warnings
+    assert f"{cause.name} (status {128 + cause})" in run.warnings and "complete up to" in run.warnings
 
 
 def test_200_kills_at_random_moments(script, native_target):

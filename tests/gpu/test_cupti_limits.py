@@ -1,4 +1,4 @@
-"""What the recorder assumes of CUPTI from reports and headers alone."""
+"""What the recorder assumes of CUPTI beyond its documentation."""
 
 import sys
 
@@ -21,12 +21,26 @@ def graph_loop(tmp_path_factory):
     return build(PROGRAMS / "graph_loop.cu", tmp_path_factory.mktemp("cuda"), "-arch=native")
 
 
-@pytest.mark.parametrize(("made", "options"), [("early", []), ("inside", LATE), ("early", LATE)])
-def test_a_while_node_is_warned_of_exactly_when_it_is_undercounted(graph_loop, made, options):
+@pytest.mark.parametrize(
+    ("made", "options"),
+    [
+        ("early", []),
+        ("inside", LATE),
+        ("early", LATE),
+        ("launched", LATE),
+        ("launched", [*LATE, "--no-stacks"]),
+        ("early", [*LATE, "--no-stacks", "--apis", "none"]),
+    ],
+)
+def test_a_while_node_is_counted_in_full_while_cupti_is_attached(graph_loop, made, options):
     run = record(graph_loop, made, options=options)
-    count = run.count("kernel", "body")
-    assert 3 <= count <= 30
-    assert (count < 30) == ("WHILE node" in run.warnings), f"{count} of 30 kernels; {run.warnings}"
+    assert (run.count("kernel", "body"), "WHILE node" in run.warnings) == (30, False)
+
+
+@pytest.mark.parametrize(("made", "count"), [("early", 3), ("launched", 3), ("inside", 30)])
+def test_a_while_node_from_a_bare_pause_is_undercounted_and_warned_of(graph_loop, made, count):
+    run = record(graph_loop, made, options=[*LATE, "--bare-pauses"])
+    assert (run.count("kernel", "body"), "WHILE node" in run.warnings) == (count, True)
 
 
 def test_a_profiler_gets_cupti_through_its_v2_call():

@@ -209,8 +209,7 @@ enum class Notice : uint32_t {
   UntriedDriver = 1,  // name: the driver's release, if known
   OldCupti = 2,
   FailedDriverCheck = 3,
-  // A graph got a conditional node before kernels were traced.
-  UntracedConditionalNode = 4,
+  // 4 is in older spools, and is ignored.
   // PyTorch closed the range of an operator that it had not opened.
   UnpairedOperator = 5,
 };

@@ -19,12 +19,11 @@ namespace {
 
 constexpr uint32_t kProfilerStart = CUPTI_DRIVER_TRACE_CBID_cuProfilerStart;
 constexpr uint32_t kProfilerStop = CUPTI_DRIVER_TRACE_CBID_cuProfilerStop;
-constexpr uint32_t kConditionalHandle = CUPTI_DRIVER_TRACE_CBID_cuGraphConditionalHandleCreate;
 constexpr int kMaxMessages = 4;
 
 CUpti_SubscriberHandle subscriber;
 bool watching;
-std::atomic<bool> profiler_started, conditional_handle_made;
+std::atomic<bool> profiler_started;
 std::atomic<int> messages;
 thread_local bool ignored;
 uint32_t own_latest_id;
@@ -49,7 +48,6 @@ void on_call(CUpti_CallbackDomain domain, uint32_t id, const CUpti_CallbackData&
     if (entering) on_profiler_call(id == kProfilerStart);
     return;
   }
-  if (domain == CUPTI_CB_DOMAIN_DRIVER_API && id == kConditionalHandle) conditional_handle_made = true;
   if (entering) detacher->call_begins(domain, id, call);
   calls::on_callback(domain, id, call);
   if (!entering) detacher->call_ends(domain, id, call);
@@ -80,7 +78,6 @@ bool subscribe(Spool& out) {
   graph_stacks::subscribe(subscriber);
   if (control().trigger == Trigger::CudaProfiler)
     for (uint32_t id : {kProfilerStart, kProfilerStop}) cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
-  if (!is_recording()) cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, kConditionalHandle);
   cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
   cupti.EnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuDriverGetVersion);
   return true;
@@ -93,8 +90,6 @@ void watch_calls() {
 void unsubscribe() {
   if (!cupti.detached) cupti.Unsubscribe(subscriber);
 }
-
-bool saw_conditional_node() { return conditional_handle_made; }
 
 void ignore_this_thread() { ignored = true; }
 

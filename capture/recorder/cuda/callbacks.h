@@ -14,8 +14,6 @@ bool subscribe(Spool& out);
 // Adds callbacks for the calls that `--apis` chooses. With `--apis none` those are the default ones, and go unrecorded.
 void watch_calls();
 void unsubscribe();
-// Whether the program has prepared a graph's conditional node. Known only if nothing was recorded at `subscribe`.
-bool saw_conditional_node();
 
 // Marks this thread as the recorder's, so that its calls are not recorded.
 void ignore_this_thread();

@@ -53,8 +53,6 @@ bool begin(Spool& out) {
     calls::set_enabled(false);
     return false;
   }
-  // In a graph that was instantiated before now, CUPTI is reported to give one record for all turns of a WHILE node.
-  if (callbacks::saw_conditional_node()) out.notice(Notice::UntracedConditionalNode);
   for (auto kind : kTransfers) cupti.ActivityEnable(kind);
   if (control().apis != Apis::None) cupti.ActivityEnable(CUPTI_ACTIVITY_KIND_OVERHEAD);
   return true;

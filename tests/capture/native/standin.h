@@ -97,7 +97,6 @@ void standin_synchronize_context(uintptr_t context);
 void standin_set_context(uintptr_t context);
 // Makes the runtime call that has this place in STANDIN_CALLS, a list of names.
 void standin_call(uint32_t index);
-void standin_create_conditional_handle();
 void standin_get_device();
 void standin_profiler(bool start);
 // Adds a context that only CUPTI reports.

@@ -309,7 +309,7 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
   NAME(cuLaunchKernel) NAME(cuEventRecord) NAME(cuStreamWaitEvent) NAME(cuStreamSynchronize) NAME(cuCtxSynchronize)
   NAME(cuEventSynchronize) NAME(cuProfilerStart) NAME(cuProfilerStop) NAME(cuDriverGetVersion)
   NAME(cuStreamBeginCapture_v2) NAME(cuStreamEndCapture) NAME(cuCtxCreate_v4) NAME(cuCtxDestroy_v2)
-  NAME(cuGraphLaunch) NAME(cuCtxSynchronize_v2) NAME(cuGraphConditionalHandleCreate)
+  NAME(cuGraphLaunch) NAME(cuCtxSynchronize_v2)
   static const auto& named = *[] {
     std::istringstream words(std::getenv("STANDIN_CALLS") ?: "");
     return new std::vector<std::string>(std::istream_iterator<std::string>(words), {});

@@ -142,7 +142,6 @@ void standin_synchronize_event(uintptr_t event) { call(0, DRIVER(cuEventSynchron
 void standin_synchronize_context(uintptr_t context) { call(0, DRIVER(cuCtxSynchronize_v2), context); }
 void standin_set_context(uintptr_t context) { current_context = context; }
 void standin_call(uint32_t index) { call(kNamedCalls + index); }
-void standin_create_conditional_handle() { call(0, DRIVER(cuGraphConditionalHandleCreate)); }
 void standin_get_device() { call(kGetDevice); }
 void standin_profiler(bool start) { call(0, start ? DRIVER(cuProfilerStart) : DRIVER(cuProfilerStop)); }
 }

@@ -34,7 +34,17 @@ _LOSSES = {
     Loss.BUFFERS: "they came faster than they could be written; try --apis none, or a faster disk",
     Loss.TOO_DEEP: f"ranges were nested over {MAX_RANGE_DEPTH} deep",
 }
-_LOOP_UNDERCOUNT = "a kernel in a WHILE node may appear once for each launch, however often it ran"
+# By Linux's numbers, whichever system reads the spool.
+_FATAL_SIGNALS = {
+    4: "crashed with SIGILL",
+    6: "crashed with SIGABRT",
+    7: "crashed with SIGBUS",
+    8: "crashed with SIGFPE",
+    9: "was killed by SIGKILL",
+    11: "crashed with SIGSEGV",
+    15: "was killed by SIGTERM",
+}
+_LOOP_UNDERCOUNT = "a kernel in a WHILE node appears once for each launch, however often it ran"
 _MOST_ALIKE = 8
 
 
@@ -50,7 +60,6 @@ def about(context: Context, images: list[Image], trace: Trace) -> list[str]:
     ]
     asks: list[Callable[[Image], Iterator[str]]] = [
         *(notices.of_problems, notices.of_losses, notices.of_ending, notices.of_unfinished),
-        notices.of_graph_loops,
         notices.of_vulkan,
         notices.of_unpaired_operators,
         partial(stack_notices.of_stuck_threads, context),
@@ -190,14 +199,6 @@ class _Notices:
             elif context.sampled_gpus and identity not in context.sampled_gpus and not context.live:
                 yield f"{gpu} has no utilisation, clock or power lanes: NVML gave nothing for it."
 
-    def of_graph_loops(self, image: Image) -> Iterator[str]:
-        notices = rows.of_type(image.names, Type.NOTICE)["where"]
-        if image.work.has_graphs and Notice.UNTRACED_CONDITIONAL_NODE.value in notices:
-            yield (
-                f"{image.label} made a graph with a conditional node before recording began. In it, "
-                f"{_LOOP_UNDERCOUNT}. Record from the start to count them all."
-            )
-
     def of_unpaired_operators(self, image: Image) -> Iterator[str]:
         if Notice.UNPAIRED_OPERATOR.value in rows.of_type(image.names, Type.NOTICE)["where"]:
             yield (
@@ -246,7 +247,7 @@ class _Notices:
             return
         if image.ending == Ending.NONE and not (context.live and not len(context.exit_of(image.pid))):
             yield (
-                f"{image.label} was killed, crashed or did not answer. Its GPU work and calls are "
+                f"{image.label} {_how_it_ended(context.exit_of(image.pid))}. Its GPU work and calls are "
                 f"complete up to {self._at(self._clock.latest(progress))}, and may be missing after that."
             )
 
@@ -285,3 +286,11 @@ class _Notices:
         yield f"There is no GPU work: {cause}." + (
             "" if self._has_events else " There are no NVTX ranges either."
         )
+
+
+def _how_it_ended(exits: np.ndarray) -> str:
+    """Only the program itself has a status. 128 + N stands for signal N, as in a shell."""
+    status = int(exits["end"].max(initial=0))
+    if name := _FATAL_SIGNALS.get(status - 128):
+        return f"{name} (status {status})"
+    return "was killed, crashed or did not answer"
