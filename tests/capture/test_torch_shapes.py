@@ -107,3 +107,23 @@ def test_pytorch_gives_the_shapes_of_its_own_profiler_and_prints_nothing(record,
     assert len(theirs) > 50 and ours[first : first + len(theirs)] == theirs
     record([sys.executable, "-c", "import torch; torch.ones(2).exp()"], "--torch-ops", "--no-shapes")
     assert ("aten::exp", None) in shapes_of("run.lanes")
+
+
+@pytest.mark.parametrize("uses_cuda", [False, True])
+def test_a_forked_child_has_shapes_only_if_it_can_use_the_gpu(record, program, uses_cuda):
+    if not pytest.importorskip("torch").version.cuda:
+        pytest.skip("this PyTorch has no NVTX")
+    code = f"""
+        import os, torch
+        torch.cuda.is_initialized = lambda: {uses_cuda}
+        with torch.profiler.record_function("open at the fork"):
+            child = os.fork()
+        if not child:
+            torch.ones(2).exp()
+            os._exit(0)
+        assert os.waitpid(child, 0)[1] == 0
+        torch.ones(3).exp()
+    """
+    run = record(program(code), "--torch-ops")
+    found = [run.args(it).get("shapes") for it in run.events("range", "aten::exp")]
+    assert found == [None if uses_cuda else [[2]], [[3]]]

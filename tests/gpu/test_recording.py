@@ -63,8 +63,10 @@ def test_each_framework_gives_its_100_kernels(name, kernel):
 
 
 @needs("torch")
-def test_data_loader_workers_get_their_own_lanes():
-    run = framework("torch_loader")
+def test_data_loader_workers_get_their_own_lanes_and_operators_without_shapes():
+    run = framework("torch_loader", options=["--torch-ops"])
+    assert ["shapes" in run.args(it) for it in run.events("range", "aten::ones")] == [False] * 100
+    assert ["shapes" in run.args(it) for it in run.events("range", "aten::add_")] == [True] * 100
     loads = run.events("range", "load")
     assert (len(loads), len({load["lane"] for load in loads}), len(counted_kernels(run))) == (100, 2, 100)
     assert run.warnings == ""

@@ -40,7 +40,7 @@ _COSTS = (
     ToolCost("Nsight Systems", call=1.5, operator=0.15, frame=0),
     ToolCost("PyTorch profiler", call=1.0, operator=0.2, frame=0.1),
 )
-_WITH_SHAPES = 0.4
+_WITH_SHAPES = 1.0
 
 
 def tool_cost(trace: Trace) -> ToolCost | None:

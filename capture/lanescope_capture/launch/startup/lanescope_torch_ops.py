@@ -22,29 +22,47 @@ _labels: list[Any] = []
 
 def label_operators(torch: Any) -> None:
     profiler = torch.autograd.profiler
-    labels = profiler.emit_nvtx(record_shapes=_WITH_SHAPES)
-    # emit_nvtx waits for the GPU, which would start CUDA before the program has chosen a device or forked.
-    synchronize, torch.cuda.synchronize = torch.cuda.synchronize, lambda: None
-    try:
-        labels.__enter__()
-    finally:
-        torch.cuda.synchronize = synchronize
-    _labels.append(labels)
+    uses_cuda = False
 
-    def stop() -> None:
-        if _labels and torch.autograd._profiler_enabled():
-            _labels.clear()
-            profiler._disable_profiler()
-            profiler._run_on_profiler_stop()
+    def start(with_shapes: bool) -> None:
+        labels = profiler.emit_nvtx(record_shapes=with_shapes)
+        # emit_nvtx waits for the GPU, which would start CUDA before the program picks a device or forks.
+        synchronize, torch.cuda.synchronize = torch.cuda.synchronize, lambda: None
+        try:
+            labels.__enter__()
+        finally:
+            torch.cuda.synchronize = synchronize
+        _labels.append(labels)
 
-    def giving_way(start: Any) -> Any:
+    def stop() -> bool:
+        """Returns whether this thread's operators were labelled."""
+        if not (_labels and torch.autograd._profiler_enabled()):
+            return False
+        _labels.clear()
+        profiler._disable_profiler()
+        profiler._run_on_profiler_stop()
+        return True
+
+    def before_fork() -> None:
+        nonlocal uses_cuda
+        uses_cuda = torch.cuda.is_initialized()
+
+    def in_child() -> None:
+        # Such a child cannot use the GPU. It is mostly a DataLoader's worker, which shapes would only slow.
+        if uses_cuda and stop():
+            start(with_shapes=False)
+
+    def giving_way(theirs: Any) -> Any:
         # PyTorch refuses a second profiler, so ours ends when the program starts its own.
         def started(*arguments: Any, **options: Any) -> Any:
             stop()
-            return start(*arguments, **options)
+            return theirs(*arguments, **options)
 
         return started
 
+    start(_WITH_SHAPES)
+    if _WITH_SHAPES and hasattr(os, "register_at_fork"):
+        os.register_at_fork(before=before_fork, after_in_child=in_child)
     for name in ("_prepare_profiler", "_enable_profiler"):
         setattr(profiler, name, giving_way(getattr(profiler, name)))
     # PyTorch warns of a profiler that is still on at exit.
