@@ -109,3 +109,12 @@ def test_shapes_stand_beside_the_name_and_are_whole_in_the_tooltip(new_user, sha
     user.choose(panel.report, "Efficiency")
     assert user.cells(panel.table)[0][:2] == ["aten::add", "1000×1000, 1000×1000"]
     assert panel.table.rows.full_text(0, 1) == "[[1000, 1000], [1000, 1000]]"
+    assert panel.exported().column_names.index("shapes") == 11
+
+
+def test_only_the_terminals_table_moves_the_shapes(cli, shaped):
+    released = "name,gpu_busy_ns,peak_share,bandwidth_share,bound,share,flops_per_second,bytes_per_second,"
+    released += "intensity,count,dtype,shapes,"
+    report = ("stats", shaped, "--report", "efficiency")
+    assert cli(*report, "--format", "csv")[1].replace('"', "").startswith(released)
+    assert cli(*report)[1].split()[:2] == ["Name", "Shapes"]

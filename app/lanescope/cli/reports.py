@@ -10,6 +10,7 @@ import pyarrow as pa
 from lanescope.cli.options import Format
 from lanescope.cli.ordering import AS_GIVEN, Order
 from lanescope.cli.tables import print_table
+from lanescope.present.cells import reading_order
 from lanescope.support.text import printable
 
 _WIDEST_PROSE = 110
@@ -39,7 +40,7 @@ def print_report(
     notes_first = notes_first or order.rows_shown(len(table), output) < len(table)
     if notes_first and prose:
         print(prose)
-    print_table(table.select(shown), output, binary=binary, order=order)
+    print_table(table.select(reading_order(shown)), output, binary=binary, order=order)
     if not notes_first:
         print(f"\n{prose}", end="")
 

@@ -42,6 +42,13 @@ def exact_keys(keys: Collection[str]) -> set[str]:
     return {key for key in keys if key in _INSTANTS or "id" in keys}
 
 
+def reading_order(keys: list[str]) -> list[str]:
+    """Shapes tell the rows of one operator apart, so people see them beside its name."""
+    if keys[:1] != ["name"] or "shapes" not in keys:
+        return keys
+    return list(dict.fromkeys(["name", "shapes", *keys]))
+
+
 def is_share(key: str) -> bool:
     """A part of a whole, unlike a relative change."""
     return key.endswith("share") and "change" not in key

@@ -36,10 +36,10 @@ _EFFICIENCY_NOTE = (
     "A row for each operator, shape and type whose cost is known. Intensity is FLOPs for each byte."
 )
 _EFFICIENCY_COLUMNS = (
-    *("name", "shapes", "gpu_busy_ns", "peak_share", "bandwidth_share", "bound", "share"),
-    *("flops_per_second", "bytes_per_second", "intensity", "count", "dtype"),
+    *("name", "gpu_busy_ns", "peak_share", "bandwidth_share", "bound", "share"),
+    *("flops_per_second", "bytes_per_second", "intensity", "count", "dtype", "shapes"),
 )
-"""What tells rows apart and the judgement come first, since a narrow panel shows few columns."""
+"""The judgement comes first, since a narrow panel shows few columns."""
 
 
 def operators_report(trace: Trace, query: Query) -> Report:

@@ -12,6 +12,7 @@ from lanescope.analysis.reports.registry import GROUPINGS, Report, occurrences
 from lanescope.model.query import Query
 from lanescope.model.trace import Trace
 from lanescope.present.causes import Part, for_people, parts_of, with_surroundings
+from lanescope.present.cells import reading_order
 from lanescope.present.roofline import Roofline, roofline_of
 from lanescope.support.arrays import distinct
 from lanescope.support.units import count_text
@@ -177,7 +178,7 @@ class Statistics(ReportPanel):
         if "role" in shown.column_names and len(shown["role"].unique()) == 1:
             empty.append("role")  # It tells no rows apart, and the names need its room.
         hidden = (*GROUPINGS[name].hidden_columns(shown), *empty, *_LEFT_OUT.get(name, ()))
-        self.table.show_table(shown, hidden, binary=self.state.binary_units)
+        self.table.show_table(shown, hidden, binary=self.state.binary_units, ordered=reading_order)
         self.parts.show_parts(parts)
         self._roofline = roofline_of(self.trace, report.table) if name == _EFFICIENCY else None
         self._draw_roofline()

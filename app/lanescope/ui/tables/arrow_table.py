@@ -86,9 +86,16 @@ class ArrowTable(TableView):
         self._arranging = Task(self)
         self.sort_requested.connect(self._arrange)
 
-    def show_table(self, table: pa.Table, hidden: Collection[str] = (), *, binary: bool = False) -> None:
+    def show_table(
+        self,
+        table: pa.Table,
+        hidden: Collection[str] = (),
+        *,
+        binary: bool = False,
+        ordered: Callable[[list[str]], list[str]] = list,
+    ) -> None:
         """A table with the columns of the one before keeps its order."""
-        keys = [key for key in table.column_names if key not in hidden]
+        keys = ordered([key for key in table.column_names if key not in hidden])
         if keys != self.rows.keys:
             self.show_sort(-1, False)
         self.whole = table
