@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from itertools import pairwise
 
@@ -25,6 +26,8 @@ def own_timing(tmp_path_factory):
 
 
 def vkcube(count, *options):
+    if not shutil.which("vkcube"):
+        pytest.skip("vkcube is not installed (vulkan-tools)")
     return "vkcube", "--c", count, "--width", 32, "--height", 32, *options
 
 
@@ -95,6 +98,27 @@ def test_times_go_on_with_a_new_swap_chain_after_a_failed_present(record, standi
     assert [it["kind"] for it in found[:8]] == ["range"] * 6 + ["mark", "range"] and run.warnings == ""
 
 
+def test_many_results_at_once_stay_with_their_presents(record, standin):
+    standin("display burst")
+    run = record(*vkcube(82, *MAILBOX))
+    check_times(run, true_times(run))
+
+
+def test_the_drivers_counts_lead_no_further_than_the_layers_arrays(record, standin):
+    standin("display inflated")
+    run = record(*vkcube(12, *MAILBOX))
+    check_times(run, true_times(run))
+    assert run.warnings.startswith("No display time for 1 present of vkcube")
+
+
+def test_a_full_queue_of_results_costs_the_program_only_one_swap_chain(record, standin):
+    standin("display cramped")
+    run = record(*vkcube(12, *MAILBOX))
+    assert len(run.events("api", "vkCreateSwapchainKHR")) == 2 and len(lines(run.printed, "shown")) == 1
+    assert run.count("present") == len(run.events("api", "vkQueuePresentKHR")) - 1
+    assert "the driver gave none" in run.warnings
+
+
 def test_a_variable_rate_has_ticks_only_where_an_image_appears(record, standin):
     standin("display variable")
     run = record(*vkcube(12, *MAILBOX))
@@ -114,8 +138,9 @@ def test_a_mode_that_tears_has_no_ticks(record, standin):
         ("", 8, ""),
         ("display dequeued", 8, ""),
         ("display wild", 8, "No display time for 6 presents of vkcube"),
+        ("display refusing", 8, ""),
         # The driver's queue of 256 results fills up, and no present may fail for it.
-        ("display silent", 300, "No display time for 44 presents of vkcube"),
+        ("display silent", 300, "No display time for 300 presents of vkcube"),
     ],
 )
 def test_no_time_is_invented(record, standin, words, presents, warning):
@@ -144,6 +169,20 @@ def test_a_program_that_times_its_presents_keeps_its_results(record, standin, ow
     ]
     got = lines(run.printed, "got")
     assert (sorted(got) if how == "unordered" else got) == given and len(given) == 28
+
+
+def test_a_result_that_never_comes_holds_up_no_later_one(record, standin, own_timing):
+    standin("display forgetful")
+    run = record(own_timing, "numbered")
+    check_times(run, true_times(run))
+    assert run.warnings.startswith("No display time for 5 presents")  # With every seventh.
+
+
+def test_results_without_ids_are_not_matched_once_one_may_be_lost(record, standin, own_timing):
+    standin("display")
+    run = record(own_timing, "partial")
+    check_times(run, {number: time for number, time in true_times(run).items() if number <= 3})
+    assert run.warnings.startswith("No display time for 27 presents")
 
 
 @pytest.mark.parametrize(("how", "results"), [("unmatched", 28), ("google", 0)])

@@ -61,6 +61,7 @@ struct Device {
   PFN_vkResetQueryPool reset_on_host = nullptr;
   PFN_vkGetCalibratedTimestampsEXT read_clock = nullptr;
   PresentTiming present_timing = PresentTiming::Nobody;
+  std::atomic<bool> refused_timing = false;  // a present failed for the layer's request
   std::optional<Untimed> why_presents_untimed;  // where the driver could time them
   bool is_active = false;  // otherwise every call passes through
 

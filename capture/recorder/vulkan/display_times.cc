@@ -9,7 +9,9 @@
 namespace lanescope::vulkan {
 namespace {
 
-constexpr uint32_t kResultSlots = 256, kResultsPerFetch = 16;
+constexpr uint32_t kResultSlots = 256;
+// So many results are not just late.
+constexpr size_t kOverdueResults = kResultSlots / 2;
 // A display may announce a refresh just before it begins.
 constexpr int64_t kMaxDisplayLead = 20 * os::kMillisecond;
 
@@ -33,13 +35,13 @@ std::optional<VkPresentTimingInfoEXT> DisplayTimes::request() {
 // Every driver has the domain that is local to a stage.
 void DisplayTimes::find_domain() {
   constexpr uint32_t kMaxDomains = 16;
-  VkTimeDomainEXT domains[kMaxDomains];
+  VkTimeDomainEXT domains[kMaxDomains]{};
   uint64_t ids[kMaxDomains];
   VkSwapchainTimeDomainPropertiesEXT found{VK_STRUCTURE_TYPE_SWAPCHAIN_TIME_DOMAIN_PROPERTIES_EXT};
   if (device_.next.GetSwapchainTimeDomainPropertiesEXT(device_.handle, swap_chain_, &found, nullptr) < VK_SUCCESS || !found.timeDomainCount) return;
   found = {found.sType, nullptr, std::min(found.timeDomainCount, kMaxDomains), domains, ids};
   if (device_.next.GetSwapchainTimeDomainPropertiesEXT(device_.handle, swap_chain_, &found, &domains_counter_) < VK_SUCCESS) return;
-  for (uint32_t i = 0; i < found.timeDomainCount && !domain_id_; i++)
+  for (uint32_t i = 0; i < std::min(found.timeDomainCount, kMaxDomains) && !domain_id_; i++)
     if (domains[i] == VK_TIME_DOMAIN_PRESENT_STAGE_LOCAL_EXT) domain_id_ = ids[i];
 }
 
@@ -72,17 +74,19 @@ void DisplayTimes::read_refresh() {
   fixed_refresh_ns_ = knows_refresh_ && found.refreshInterval == found.refreshDuration ? found.refreshDuration : 0;
 }
 
+// One call has room for all, since Mesa discards the results that do not fit.
 void DisplayTimes::fetch() {
+  const uint32_t room = pending_.size();
+  if (!room) return;
+  std::vector<VkPresentStageTimeEXT> stages(room);
+  std::vector<VkPastPresentationTimingEXT> timings(room);
+  for (uint32_t i = 0; i < room; i++) timings[i] = {VK_STRUCTURE_TYPE_PAST_PRESENTATION_TIMING_EXT, nullptr, 0, 0, 1, &stages[i]};
   VkPastPresentationTimingInfoEXT info{VK_STRUCTURE_TYPE_PAST_PRESENTATION_TIMING_INFO_EXT, nullptr, 0, swap_chain_};
-  VkPresentStageTimeEXT stages[kResultsPerFetch]{};
-  VkPastPresentationTimingEXT timings[kResultsPerFetch];
-  VkResult result = VK_INCOMPLETE;
-  for (uint32_t asked = 0; result == VK_INCOMPLETE && asked < kResultSlots && !pending_.empty(); asked += kResultsPerFetch) {
-    for (uint32_t i = 0; i < kResultsPerFetch; i++) timings[i] = {VK_STRUCTURE_TYPE_PAST_PRESENTATION_TIMING_EXT, nullptr, 0, 0, 1, &stages[i]};
-    VkPastPresentationTimingPropertiesEXT results{VK_STRUCTURE_TYPE_PAST_PRESENTATION_TIMING_PROPERTIES_EXT, nullptr, 0, 0, kResultsPerFetch, timings};
-    result = device_.next.GetPastPresentationTimingEXT(device_.handle, &info, &results);
-    if (result >= VK_SUCCESS) read(results, info.flags);
-  }
+  VkPastPresentationTimingPropertiesEXT results{VK_STRUCTURE_TYPE_PAST_PRESENTATION_TIMING_PROPERTIES_EXT, nullptr, 0, 0, room, timings.data()};
+  if (device_.next.GetPastPresentationTimingEXT(device_.handle, &info, &results) < VK_SUCCESS) return;
+  results.presentationTimingCount = std::min(results.presentationTimingCount, room);
+  for (VkPastPresentationTimingEXT& timing : timings) timing.presentStageCount = std::min(timing.presentStageCount, 1u);
+  read(results, info.flags);
 }
 
 void DisplayTimes::read(const VkPastPresentationTimingPropertiesEXT& results, VkFlags flags) {
@@ -96,17 +100,26 @@ void DisplayTimes::read(const VkPastPresentationTimingPropertiesEXT& results, Vk
     auto found = std::find_if(is_ordered ? from : pending_.begin(), pending_.end(),
                               [&](const Pending& it) { return it.state == State::Waiting && (!result.presentId || it.id == result.presentId); });
     if (found == pending_.end()) continue;
-    if (!result.presentId && !is_ordered) {
-      // It could belong to any of them.
-      count_untimed(Untimed::PresentTimedByProgram, pending_.size());
-      pending_.clear();
-      is_in_step_ = false;
-      return;
-    }
+    // It could belong to any of them.
+    if (!result.presentId && !is_ordered) return give_up();
+    // The results that it has passed are lost.
+    for (; is_ordered && from != found; from++)
+      if (from->state == State::Waiting) complete(*from, {});
     from = found + 1;
     if (result.reportComplete) complete(*found, result);
   }
   write_completed();
+}
+
+void DisplayTimes::note_possible_loss() {
+  std::lock_guard lock(mutex_);
+  if (std::any_of(pending_.begin(), pending_.end(), [](const Pending& it) { return !it.id; })) give_up();
+}
+
+void DisplayTimes::give_up() {
+  count_untimed(Untimed::PresentTimedByProgram, pending_.size());
+  pending_.clear();
+  is_in_step_ = false;
 }
 
 void DisplayTimes::complete(Pending& present, const VkPastPresentationTimingEXT& result) {
@@ -155,6 +168,7 @@ void DisplayTimes::finish() {
   if (is_own_) fetch();
   std::lock_guard lock(mutex_);
   write_on_screen(0);
+  if (pending_.size() >= kOverdueResults) count_untimed(Untimed::PresentWithoutResult, pending_.size());
 }
 
 }  // namespace lanescope::vulkan

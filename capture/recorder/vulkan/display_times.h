@@ -9,7 +9,7 @@
 
 namespace lanescope::vulkan {
 
-// `read` may be called at any time. The rest needs the swap chain to itself, as a present or its destruction has it.
+// `read` and `note_possible_loss` may be called at any time. The rest needs the swap chain to itself, as a present or its destruction has it.
 class DisplayTimes {
  public:
   struct Present {
@@ -30,6 +30,8 @@ class DisplayTimes {
   void end(VkResult result);
   // Notes the results of a call of vkGetPastPresentationTimingEXT.
   void read(const VkPastPresentationTimingPropertiesEXT& results, VkFlags flags);
+  // Mesa discards the results that such a call has no room for.
+  void note_possible_loss();
   // Writes what is known of the last presents.
   void finish();
 
@@ -47,6 +49,7 @@ class DisplayTimes {
   void find_domain();
   void read_refresh();
   void complete(Pending& present, const VkPastPresentationTimingEXT& result);
+  void give_up();
   void write_completed();
   void write_on_screen(int64_t until_ns);
   void write(const Pending& present, int64_t until_ns) const;

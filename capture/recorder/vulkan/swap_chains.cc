@@ -31,8 +31,15 @@ VkResult VKAPI_CALL create_swap_chain(VkDevice handle, const VkSwapchainCreateIn
   bool asks_for_times = device.present_timing == PresentTiming::Layer && has_display_times(device, info->surface);
   if (asks_for_times) passed.flags |= VK_SWAPCHAIN_CREATE_PRESENT_TIMING_BIT_EXT;
   Call call(Function::CreateSwapchain);
-  VkResult result = call.end(device.next.CreateSwapchainKHR(handle, &passed, allocator, swap_chain));
-  if (result != VK_SUCCESS) return result;
+  VkResult result = device.next.CreateSwapchainKHR(handle, &passed, allocator, swap_chain);
+  if (result != VK_SUCCESS && asks_for_times) {
+    asks_for_times = false;
+    passed.flags = info->flags;
+    // The failed call has retired it.
+    passed.oldSwapchain = VK_NULL_HANDLE;
+    result = device.next.CreateSwapchainKHR(handle, &passed, allocator, swap_chain);
+  }
+  if (call.end(result) != VK_SUCCESS) return result;
   if (asks_for_times || device.present_timing == PresentTiming::Program)
     device.display_times.set(*swap_chain, std::make_shared<DisplayTimes>(device, *swap_chain, asks_for_times));
   Row row = make_row(Type::SwapChain);
@@ -91,7 +98,7 @@ std::vector<VkPresentTimingInfoEXT> timing_requests(Device& device, const VkPres
   for (uint32_t i = 0; device.present_timing == PresentTiming::Layer && i < info.swapchainCount; i++) {
     auto times = device.display_times.get(info.pSwapchains[i]);
     auto request = times ? times->request() : std::nullopt;
-    if (!request || !call.is_recorded) return {};
+    if (!request || !call.is_recorded || device.refused_timing) return {};
     requests.push_back(*request);
   }
   return requests;
@@ -109,6 +116,19 @@ void begin_display_times(Device& device, const VkPresentInfoKHR& info, const Cal
     uint64_t id = ids && ids->pPresentIds ? ids->pPresentIds[i] : 0;
     times->begin({call.is_recorded, call.id, chain.where, static_cast<VkPresentModeKHR>(chain.detail[2]), stages, id});
   }
+}
+
+// The program does not know this error, and the present cannot be repeated, since it has used its semaphores. An
+// out-of-date swap chain has the same effects, and programs expect that.
+VkResult hide_full_queue(Device& device, const VkPresentInfoKHR& info, VkResult result) {
+  auto hide = [&](VkResult& it) {
+    if (it != VK_ERROR_PRESENT_TIMING_QUEUE_FULL_EXT) return;
+    it = VK_ERROR_OUT_OF_DATE_KHR;
+    device.refused_timing = true;
+  };
+  for (uint32_t i = 0; info.pResults && i < info.swapchainCount; i++) hide(info.pResults[i]);
+  hide(result);
+  return result;
 }
 
 void end_display_times(Device& device, const VkPresentInfoKHR& info, VkResult result) {
@@ -129,7 +149,9 @@ VkResult VKAPI_CALL present(VkQueue queue, const VkPresentInfoKHR* info) {
   begin_display_times(device, passed, call);
   for (uint32_t i = 0; i < info->waitSemaphoreCount; i++)
     if (uint32_t lane = lane_of(device, info->pSwapchains[0])) device.semaphores.wait(number_of(info->pWaitSemaphores[i]), 0, {call.id, lane});
-  VkResult result = call.end(device.checked(device.next.QueuePresentKHR(queue, &passed)));
+  VkResult result = device.checked(device.next.QueuePresentKHR(queue, &passed));
+  if (!requests.empty()) result = hide_full_queue(device, *info, result);
+  call.end(result);
   for (uint32_t i = 0; call.is_recorded && i < info->swapchainCount; i++) {
     Row chain = device.swap_chains.get(number_of(info->pSwapchains[i]));
     // A present that failed shows nothing. Its call has the error.
@@ -148,7 +170,9 @@ VkResult VKAPI_CALL get_past_timings(VkDevice handle, const VkPastPresentationTi
   Device& device = device_of(handle);
   VkResult result = device.next.GetPastPresentationTimingEXT(handle, info, results);
   auto times = device.display_times.get(info->swapchain);
-  if (times && result >= VK_SUCCESS && results->pPresentationTimings) times->read(*results, info->flags);
+  if (!times || result < VK_SUCCESS || !results->pPresentationTimings) return result;
+  times->read(*results, info->flags);
+  if (result == VK_INCOMPLETE) times->note_possible_loss();
   return result;
 }
 

@@ -1,5 +1,7 @@
 // Presents 30 images and times them itself. It prints "got ID TIME" for each result. Usage: own_timing HOW
 //   ordered    it gives no ids
+//   partial    it gives no ids, and has room for only two results
+//   numbered   it gives ids
 //   unordered  it gives ids, and takes results in any order
 //   unmatched  it gives no ids, and takes results in any order
 //   google     it only enables VK_GOOGLE_display_timing
@@ -9,21 +11,22 @@
 
 #define FUNCTION(name) reinterpret_cast<PFN_##name>(vkGetDeviceProcAddr(gpu.device, #name))
 
-void print_results(const Gpu& gpu, VkSwapchainKHR chain, VkFlags flags) {
+void print_results(const Gpu& gpu, VkSwapchainKHR chain, VkFlags flags, uint32_t room) {
   VkPastPresentationTimingInfoEXT info{VK_STRUCTURE_TYPE_PAST_PRESENTATION_TIMING_INFO_EXT, nullptr, flags, chain};
   VkPastPresentationTimingPropertiesEXT results{VK_STRUCTURE_TYPE_PAST_PRESENTATION_TIMING_PROPERTIES_EXT};
   CHECK(FUNCTION(vkGetPastPresentationTimingEXT)(gpu.device, &info, &results));
+  results.presentationTimingCount = std::min(results.presentationTimingCount, room);
   std::vector<VkPresentStageTimeEXT> stages(results.presentationTimingCount);
   std::vector<VkPastPresentationTimingEXT> timings;
   for (auto& stage : stages) timings.push_back({VK_STRUCTURE_TYPE_PAST_PRESENTATION_TIMING_EXT, nullptr, 0, 0, 1, &stage});
   results.pPresentationTimings = timings.data();
-  CHECK(FUNCTION(vkGetPastPresentationTimingEXT)(gpu.device, &info, &results));
+  if (VkResult given = FUNCTION(vkGetPastPresentationTimingEXT)(gpu.device, &info, &results); given != VK_INCOMPLETE) CHECK(given);
   for (const auto& timing : timings) std::printf("got %lu %lu\n", timing.presentId, timing.pPresentStages->time);
 }
 
 int main(int, char** arguments) {
   std::string how = arguments[1];
-  bool is_timed = how != "google";
+  bool is_timed = how != "google", has_ids = how == "numbered" || how == "unordered", is_ordered = how != "unordered" && how != "unmatched";
   add_window_extensions();
   VkPhysicalDevicePresentTimingFeaturesEXT features{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PRESENT_TIMING_FEATURES_EXT, nullptr, VK_TRUE};
   if (is_timed) {
@@ -46,11 +49,11 @@ int main(int, char** arguments) {
     VkPresentId2KHR ids{VK_STRUCTURE_TYPE_PRESENT_ID_2_KHR, nullptr, 1, &id};
     VkPresentTimingInfoEXT timing{VK_STRUCTURE_TYPE_PRESENT_TIMING_INFO_EXT};
     timing.presentStageQueries = VK_PRESENT_STAGE_IMAGE_FIRST_PIXEL_OUT_BIT_EXT;
-    VkPresentTimingsInfoEXT timings{VK_STRUCTURE_TYPE_PRESENT_TIMINGS_INFO_EXT, how == "unordered" ? &ids : nullptr, 1, &timing};
+    VkPresentTimingsInfoEXT timings{VK_STRUCTURE_TYPE_PRESENT_TIMINGS_INFO_EXT, has_ids ? &ids : nullptr, 1, &timing};
     VkPresentInfoKHR present{VK_STRUCTURE_TYPE_PRESENT_INFO_KHR, is_timed ? &timings : nullptr, 1, &drawn, 1, &chain, &image};
     CHECK(vkQueuePresentKHR(gpu.first.handle, &present));
     gpu.wait(done);
-    if (is_timed && id % 3 == 0) print_results(gpu, chain, how == "ordered" ? 0 : VkFlags{VK_PAST_PRESENTATION_TIMING_ALLOW_OUT_OF_ORDER_RESULTS_BIT_EXT});
+    if (is_timed && id % 3 == 0) print_results(gpu, chain, is_ordered ? 0 : VkFlags{VK_PAST_PRESENTATION_TIMING_ALLOW_OUT_OF_ORDER_RESULTS_BIT_EXT}, how == "partial" ? 2 : 8);
   }
   vkDestroySwapchainKHR(gpu.device, chain, nullptr);
 }

@@ -1,10 +1,17 @@
 // The stand-in layer's display, behind VK_EXT_present_timing. It refreshes every 2 ms, and prints "shown NUMBER TIME" for
 // each timed present, on CLOCK_MONOTONIC_RAW. Every seventh is never shown, and has the time 0. Every fifth is two
-// refreshes late. A result is ready two presents later, and the display's clock changes with the twentieth. More words:
+// refreshes late. A result is ready two presents later, and the display's clock changes with the twentieth. As in Mesa,
+// results that find no room in a call are lost. More words:
 //   variable  the refresh rate is variable
 //   dequeued  the surface times only an earlier stage, as under Xwayland
 //   silent    no result is ever ready
 //   resized   the tenth present finds its swap chain out of date, and has no result
+//   burst     results are ready forty at a time
+//   cramped   it has one slot for results, however many were asked for
+//   refusing  it cannot make a timed swap chain
+//   inflated  the counts of results, stages and clocks that it says it wrote are far too large, and its own clock
+//             is not listed before the first present
+//   forgetful the tenth present never has a result
 //   wild      results are an hour behind the clock that they name
 #pragma once
 
@@ -21,6 +28,7 @@
 namespace display {
 
 constexpr uint64_t kRefresh = 2'000'000, kSecond = 1'000'000'000, kHour = 3600 * kSecond;
+constexpr uint32_t kInflated = 1 << 30;
 constexpr VkFlags kDequeued = 0x2, kPixelOut = 0x4;
 
 struct Result {
@@ -87,6 +95,7 @@ inline VkResult describe_surface(VkPhysicalDevice physical, const VkPhysicalDevi
 inline VkResult create_swap_chain(VkDevice device, const VkSwapchainCreateInfoKHR* given, const VkAllocationCallbacks* allocator, VkSwapchainKHR* chain) {
   is_timed = given->flags & VK_SWAPCHAIN_CREATE_PRESENT_TIMING_BIT_EXT;
   require(is_enabled || !is_timed, "the feature is not enabled");
+  if (is_timed && has("refusing")) return VK_ERROR_INITIALIZATION_FAILED;
   results.clear();
   slots = 0;
   VkSwapchainCreateInfoKHR info = *given;
@@ -96,14 +105,14 @@ inline VkResult create_swap_chain(VkDevice device, const VkSwapchainCreateInfoKH
 
 inline VkResult set_slots(VkDevice, VkSwapchainKHR, uint32_t size) {
   require(is_timed, "the swap chain is not timed");
-  slots = size;
+  slots = has("cramped") ? 1 : size;
   return VK_SUCCESS;
 }
 
 inline VkResult list_domains(VkDevice, VkSwapchainKHR, VkSwapchainTimeDomainPropertiesEXT* found, uint64_t* counter) {
   if (counter) *counter = current_domain();
-  found->timeDomainCount = 1;
-  if (found->pTimeDomains) *found->pTimeDomains = VK_TIME_DOMAIN_PRESENT_STAGE_LOCAL_EXT;
+  found->timeDomainCount = has("inflated") ? kInflated : 1;
+  if (found->pTimeDomains) *found->pTimeDomains = has("inflated") && !presents ? VK_TIME_DOMAIN_DEVICE_EXT : VK_TIME_DOMAIN_PRESENT_STAGE_LOCAL_EXT;
   if (found->pTimeDomainIds) *found->pTimeDomainIds = current_domain();
   return VK_SUCCESS;
 }
@@ -137,23 +146,27 @@ inline VkResult present(VkQueue queue, const VkPresentInfoKHR* given) {
   auto* ids = find<VkPresentId2KHR>(given->pNext, VK_STRUCTURE_TYPE_PRESENT_ID_2_KHR);
   require(is_timed || !timings, "the swap chain is not timed");
   bool wants_time = timings && timings->pTimingInfos->presentStageQueries;
-  if (wants_time && results.size() >= slots) return VK_ERROR_PRESENT_TIMING_QUEUE_FULL_EXT;
   VkPresentInfoKHR info = *given;
   info.pNext = nullptr;
   VkResult result = NEXT(vkQueuePresentKHR)(queue, &info);
   uint64_t number = ++presents;
   if (has("resized") && number == 10) return VK_ERROR_OUT_OF_DATE_KHR;
-  if (!wants_time) return result;
+  if (!wants_time || (has("forgetful") && number == 10)) return result;
+  if (results.size() >= slots) return VK_ERROR_PRESENT_TIMING_QUEUE_FULL_EXT;
   uint64_t time = has("silent") ? 0 : show(number);
   std::printf("shown %lu %lu\n", number, time);
   results.push_back({number, ids ? *ids->pPresentIds : 0, time, current_domain()});
   return result;
 }
 
+inline bool is_ready(const Result& result) {
+  return !has("silent") && result.number + 2 <= (has("burst") ? presents / 40 * 40 + 2 : presents);
+}
+
 inline VkResult give_results(VkDevice, const VkPastPresentationTimingInfoEXT* info, VkPastPresentationTimingPropertiesEXT* found) {
   found->timingPropertiesCounter = presents >= 2;
   found->timeDomainsCounter = current_domain();
-  uint32_t ready = std::count_if(results.begin(), results.end(), [](const Result& it) { return !has("silent") && it.number + 2 <= presents; });
+  uint32_t ready = std::count_if(results.begin(), results.end(), is_ready);
   uint32_t count = found->presentationTimingCount = found->pPresentationTimings ? std::min(ready, found->presentationTimingCount) : ready;
   if (!found->pPresentationTimings) return VK_SUCCESS;
   if (info->flags & VK_PAST_PRESENTATION_TIMING_ALLOW_OUT_OF_ORDER_RESULTS_BIT_EXT) std::reverse(results.begin(), results.begin() + count);
@@ -163,7 +176,10 @@ inline VkResult give_results(VkDevice, const VkPastPresentationTimingInfoEXT* in
     require(timing.presentStageCount >= 1, "there is no room for the stage");
     timing = {timing.sType, nullptr, result.id, 0, 1, timing.pPresentStages, VK_TIME_DOMAIN_PRESENT_STAGE_LOCAL_EXT, result.domain, VK_TRUE};
     *timing.pPresentStages = {kPixelOut, result.time ? in_domain(result.time, result.domain - has("wild")) : 0};
+    if (has("inflated")) timing.presentStageCount = kInflated;
   }
+  results.erase(results.begin(), results.begin() + (ready - count));
+  if (has("inflated")) found->presentationTimingCount = kInflated;
   return count < ready ? VK_INCOMPLETE : VK_SUCCESS;
 }
 
