@@ -198,7 +198,7 @@ def _pageable_copy(context: Context, part: Part, select: Select) -> Description:
     reach = f"pinned copies reach {rate_text(_PINNED_BYTES_PER_SECOND, binary=context.binary)}"
     if trace.has_role(part.events[trace.events.kind[part.events] == Kind.COPY], Role.TO_HOST).mean() > 0.5:
         # The program reads what it copies back, so pinning alone does not end its wait.
-        assumption = f"{reach}, and that the host still waits for them"
+        assumption = f"{reach}, and the host still waits for them"
         return Description(message, _weights(trace, part), (faster,), assumption, ("to-host",))
     changes = Scale(_only_calls(trace, select), 0), faster
     return Description(message, _weights(trace, part), changes, f"{reach} and do not block the host")

@@ -79,7 +79,7 @@ def _precision(context: Context, part: Part, select: Select) -> Description | No
     assumption = f"16-bit products take {factor:.0%} of the time"
     if "pytorch" in context.traits and "half-precision" not in context.traits:
         changes += (AddLaunches(select, _CASTS_PER_PRODUCT),)
-        assumption += f", and that each needs {_CASTS_PER_PRODUCT} more launches for casts"
+        assumption += f", and each needs {_CASTS_PER_PRODUCT} more launches for casts"
     return Description(
         f"Float32 products and convolutions that use no tensor cores take {taken_text(context, part)}.",
         work_weights(context.trace, part.events),

@@ -54,10 +54,12 @@ def of_changes(
 def of_trace(trace: Trace, programs: Sequence[Program]) -> list[str]:
     found = []
     if cost := tool_cost(trace):
-        call_ns = round(cost.call * unit_ns(trace, programs[0]), -2)
+        unit = unit_ns(trace, programs[0])
+        call, operator = (short_time(int(round(units * unit, -2))) for units in (cost.call, cost.operator))
+        operators = f" and {operator} for each operator," if trace.names_with(Role.OPERATOR).any() else ""
         found.append(
-            f"Recording cost up to {short_time(int(call_ns))} for each launch, copy or wait, by figures "
-            f"measured on other programs ({cost.tool})."
+            f"Recording cost up to {call} for each launch, copy or wait,{operators} by figures measured on "
+            f"other programs ({cost.tool})."
         )
     else:
         found.append(
