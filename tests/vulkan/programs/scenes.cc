@@ -218,10 +218,9 @@ void queues(int megabytes) {
   vkDestroyQueryPool(gpu.device, pool, nullptr);
 }
 
-// For the benchmark: 300 submits with two in flight, each with 8 labels around copies of that many kilobytes.
+// For the benchmark: submits for 0.8 s after a warm-up, with two in flight, each with 8 labels around copies of that many kilobytes.
 // It prints the nanoseconds of a round, of the CPU time of all threads in it, and of the median submit call.
 void loop(int kilobytes) {
-  constexpr int kWarmUp = 20, kRounds = 300;
   Gpu gpu;
   Buffers buffers = gpu.buffers(kilobytes * 1024);
   VkSemaphore done = gpu.semaphore(VK_SEMAPHORE_TYPE_TIMELINE);
@@ -235,22 +234,26 @@ void loop(int kilobytes) {
       }
     });
   auto now = std::chrono::steady_clock::now;
-  auto began = now();
-  std::clock_t began_cpu = 0;
+  uint64_t round = 0;
   std::multiset<int64_t> submits_ns;
-  for (uint64_t round = 0; round < kWarmUp + kRounds; round++) {
-    gpu.wait(Signal{done, round ? round - 1 : 0});
-    auto before = now();
-    if (round == kWarmUp) {
-      began = before;
-      began_cpu = std::clock();
+  auto run_for = [&](auto length) {
+    submits_ns.clear();
+    for (auto end = now() + length; now() < end; round++) {
+      gpu.wait(Signal{done, round ? round - 1 : 0});
+      auto before = now();
+      gpu.submit(gpu.first, {{{commands[round % 2]}, {}, {{done, round + 1}}}});
+      submits_ns.emplace((now() - before) / 1ns);
     }
-    gpu.submit(gpu.first, {{{commands[round % 2]}, {}, {{done, round + 1}}}});
-    if (round >= kWarmUp) submits_ns.emplace((now() - before) / 1ns);
-  }
-  gpu.wait(Signal{done, kWarmUp + kRounds - 1});
-  std::printf("%ld %.0f %ld %s\n", long((now() - began) / 1ns / kRounds), 1e9 * (std::clock() - began_cpu) / CLOCKS_PER_SEC / kRounds,
-              long(*std::next(submits_ns.begin(), kRounds / 2)), gpu.properties.deviceName);
+    gpu.wait(Signal{done, round});
+  };
+  // The layer's pools of fences and command buffers grow during this.
+  run_for(300ms);
+  auto began = now();
+  std::clock_t began_cpu = std::clock();
+  run_for(800ms);
+  long rounds = submits_ns.size();
+  std::printf("%ld %.0f %ld %s\n", long((now() - began) / 1ns / rounds), 1e9 * (std::clock() - began_cpu) / CLOCKS_PER_SEC / rounds,
+              long(*std::next(submits_ns.begin(), rounds / 2)), gpu.properties.deviceName);
 }
 
 int main(int count, char** arguments) {
