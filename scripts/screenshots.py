@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QWidget
 from lanescope.analysis.findings import verdict_of
 from lanescope.ui.application import application
 from lanescope.ui.dialogs.compare import CompareWindow
-from lanescope.ui.document import FileSet
+from lanescope.ui.document import SAMPLE, FileSet
 from lanescope.ui.main_window import MainWindow
 from lanescope.ui.panels.findings import Findings
 from lanescope.ui.snapshot import save_png
@@ -47,8 +47,7 @@ def shoot(window: QWidget, name: str) -> None:
 
 def finetune(folder: Path, theme: str) -> MainWindow:
     """A copy of its own, so that no picture starts from another's saved view."""
-    source = ROOT / "tests/fixtures/everyday/finetune.lanes"
-    return opened(Path(shutil.copy(source, tempfile.mkdtemp(dir=folder))), theme)
+    return opened(Path(shutil.copy(SAMPLE, Path(tempfile.mkdtemp(dir=folder), "finetune.lanes"))), theme)
 
 
 def shoot_first_screen(folder: Path) -> None:

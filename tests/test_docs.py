@@ -15,7 +15,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FILES = {
     "run.lanes": "fixtures/pipeline.lanes",
     "vision.lanes": "fixtures/everyday/vision.lanes",
-    "finetune.lanes": "fixtures/everyday/finetune.lanes",
+    "finetune.lanes": "../resources/lanescope_resources/sample.lanes",
     "before.lanes": "analysis/fixtures/launch-bound.faulty.lanes",
     "after.lanes": "analysis/fixtures/launch-bound.mended.lanes",
 }

@@ -40,7 +40,7 @@ def test_the_sample_says_what_it_is_opens_on_its_steps_and_is_never_written_to(n
     before = SAMPLE.read_bytes()
     user = new_user().open(SAMPLE)
     assert "real recording" in user.banner
-    assert {finding.line.line for finding in user.state.verdict.fixes} == {27, 33, 38}
+    assert {finding.line.line for finding in user.state.verdict.fixes} == {34, 43, 48}
     steps, (start_ns, end_ns) = user.state.steps, user.state.view
     shown = np.flatnonzero((steps.start >= start_ns) & (steps.end <= end_ns))
     assert [steps.phase_of(at) for at in shown] == ["steady"] * 3
