@@ -78,7 +78,26 @@ def test_the_target_has_the_signal_settings_that_it_would_have_alone(tmp_path, s
     assert settings(*RECORD, "--") == settings()
 
 
-def test_ctrl_c_reaches_the_target_once(script):
+BUSY_LAUNCHER = """
+import time
+from lanescope.cli import main
+from lanescope_capture.launch.session import Session
+
+def await_signal(session):
+    while not session.signals._caught:
+        time.sleep(0.01)
+    start_monitors(session)
+
+start_monitors, Session._start_monitors = Session._start_monitors, await_signal
+main()
+"""
+"""Is still starting up when the signal comes."""
+
+
+@pytest.mark.parametrize("is_busy", [False, True])
+def test_ctrl_c_reaches_the_target_once(script, monkeypatch, is_busy):
+    if is_busy:
+        monkeypatch.setattr("recorder_support.RECORD", [sys.executable, "-c", BUSY_LAUNCHER, "record"])
     command = script("""
         caught = []
         signal.signal(signal.SIGINT, lambda *_: caught.append(1))

@@ -64,7 +64,9 @@ class Signals:
         self._paused: bool | None = None
         self._pause_signals = 0
         self._replaced: dict[int, Any] = {}
-        self._caught: deque[int] = deque()
+        self._caught: deque[tuple[int, bool]] = deque()
+        """Each signal, and whether the terminal sent it to the target too."""
+        self.has_target = False
 
     @property
     def paused(self) -> bool:
@@ -97,7 +99,7 @@ class Signals:
     def obey(self, request: Request) -> None:
         """As the signal of that meaning would. The first stop is SIGINT, and a later one SIGTERM."""
         if request == Request.STOP:
-            self._catch(signal.SIGTERM if self._stops else signal.SIGINT, None)
+            self._caught.append((signal.SIGTERM if self._stops else signal.SIGINT, False))
             self._stops += 1
         else:
             self._catch(PAUSE if request == Request.PAUSE else RESUME, None)
@@ -106,7 +108,7 @@ class Signals:
         """Waits for a signal, and forwards it unless it is to pause or resume."""
         count_before = self._pause_signals
         if self._caught:
-            number, from_terminal = self._caught.popleft(), False
+            number, from_terminal = self._caught.popleft()
         # After Ctrl+Z has outlasted the wait, Python returns uninitialised memory.
         elif (info := signal.sigtimedwait(self._replaced, seconds)) and info.si_signo in self._replaced:
             number, from_terminal = info.si_signo, info.si_code == _SENT_BY_KERNEL
@@ -125,7 +127,9 @@ class Signals:
         if number in (PAUSE, RESUME):
             self._paused, self._pause_signals = number == PAUSE, self._pause_signals + 1
         else:
-            self._caught.append(number)
+            # Outside `wait` the sender is unknown. In a terminal's foreground, these two are mostly its keys.
+            is_key = number in (signal.SIGINT, signal.SIGQUIT) and self.has_target and _is_in_foreground()
+            self._caught.append((number, is_key))
 
 
 class Program:
@@ -135,6 +139,7 @@ class Program:
         self, command: list[str], environment: Mapping[str, str], stdout: int | None, signals: Signals
     ) -> None:
         self._cpu_before_ns = _children_cpu_ns()
+        signals.has_target = True
         self._child = subprocess.Popen(
             command, env=environment, stdout=stdout, close_fds=False, preexec_fn=signals.child_setup()
         )
@@ -174,6 +179,12 @@ class Program:
                     continue
                 if pid in recorded or process.environ().get(naming.SPOOL_VARIABLE) == str(spool):
                     yield process, f"{process.name()} [{pid}]"
+
+
+def _is_in_foreground() -> bool:
+    with suppress(OSError), Path("/dev/tty").open("rb", buffering=0) as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False
 
 
 def _children_cpu_ns() -> int:
