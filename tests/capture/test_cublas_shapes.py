@@ -37,7 +37,8 @@ gpu.start()
     return lambda *lines, options=("--cublas-shapes",): record(setup + "\n".join(lines), *options)
 
 
-def test_a_product_has_its_own_kernels_flops_and_bytes(record_products):
+def test_a_product_has_its_own_kernels_flops_and_bytes(record_products, monkeypatch):
+    monkeypatch.setenv("LANESCOPE_PEAKS", "float64=100")
     real = [message((600, 800), (600, 1000), (800, 1000), compute=TRANSPOSED_A, address=n) for n in range(3)]
     complex_sum = message((80, 60), (60, 100), (80, 100), "C_64F", batch=(SHARED, STRIDED, STRIDED), beta="1")
     run = record_products(
@@ -55,6 +56,7 @@ def test_a_product_has_its_own_kernels_flops_and_bytes(record_products):
         ("complex128", 2000, 8 * 12 * 80 * 60 * 100, 16 * (80 * 60 + 12 * 60 * 100 + 2 * 12 * 80 * 100)),
     ]
     assert json.loads(rows[0]["shapes"]) == [[800, 600], [600, 1000], [800, 1000]]
+    assert rows[1]["peak_share"] == pytest.approx(8 * 12 * 80 * 60 * 100 / 2e-6 / 100e12, abs=1e-4)
 
 
 def test_without_the_option_the_library_is_left_alone(record_products):

@@ -78,7 +78,7 @@ def _call_cost(operator: str, inputs: Inputs, kernel: str) -> CallCost | None:
     if cost is None or (cost.category in MATRIX_CATEGORIES and not kernel):
         return None
     dtype = cost.tensors[0].dtype
-    dtype = TF32 if (dtype, named) == ("float32", TF32) else dtype
+    dtype = TF32 if named == TF32 and dtype in ("float32", "complex64") else dtype
     return CallCost(
         cost.category,
         cost.flops,

@@ -49,7 +49,8 @@ class Amounts(NamedTuple):
 
 
 def peak_key(category: Category, dtype: str | None) -> str | None:
-    """Outside tensor cores, narrower types are computed as float32."""
+    """Outside tensor cores, narrower types are computed as float32. Complex work counts real FLOPs."""
+    dtype = {"complex64": "float32", "complex128": "float64"}.get(dtype or "", dtype)
     if dtype is None or dtype == "float64":
         return dtype
     if category not in MATRIX_CATEGORIES:
