@@ -40,7 +40,7 @@ def _cublas_variables(base: Mapping[str, str]) -> dict[str, str]:
     """cuBLASLt then opens a range around each product, and describes it to its logger."""
     wanted = {"CUBLASLT_NVTX_LEVEL": "1", "CUBLASLT_LOG_MASK": "2", "CUBLASLT_LOG_FILE": os.devnull}
     for name in (*wanted, "CUBLASLT_LOG_LEVEL"):
-        if base.get(name, wanted.get(name)) != wanted.get(name):
+        if name in base and base[name] != wanted.get(name):
             raise CaptureError(f"--cublas-shapes needs cuBLASLt's logger for itself; unset {name}")
     return wanted
 

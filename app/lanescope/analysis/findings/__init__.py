@@ -131,8 +131,9 @@ def _main_verdict(survey: Survey, gpu: int, steps: Steps | None) -> Verdict:
     if steps and steps.are_frames and (frames := frames_of_process(trace, steps.process)):
         if frames.is_stutter[at := frames.within(window)].any():
             notes.append(f"{stutter_text(frames, at)} The frames report lists them.")
-        notes += ambiguity_notes(trace, frames, at)
-        is_ambiguous = bounds_of(trace, frames).is_ambiguous[at].sum() * 2 > len(at)
+        bounds = bounds_of(trace, frames)
+        notes += ambiguity_notes(bounds, at)
+        is_ambiguous = bounds.is_ambiguous[at].sum() * 2 > len(at)
         if len(all_frames(trace)) > 1:
             notes.append(f"The frames are those of {title_of(trace, frames)}.")
     examined = [own for own, _ in survey.windows]

@@ -77,8 +77,8 @@ def bounds_of(trace: Trace, frames: Frames) -> Bounds:
     return Bounds(np.where(is_ambiguous, Bound.UNKNOWN, bound), busy_ns, idle_ns, is_ambiguous)
 
 
-def ambiguity_notes(trace: Trace, frames: Frames, at: np.ndarray) -> list[str]:
-    if not (count := int(bounds_of(trace, frames).is_ambiguous[at].sum())):
+def ambiguity_notes(bounds: Bounds, at: np.ndarray) -> list[str]:
+    if not (count := int(bounds.is_ambiguous[at].sum())):
         return []
     return [
         f"No bound is given for {count_text(count, 'frame')} in which a helper thread waited for the GPU, as "

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from lanescope.analysis.frames.bounds import Bound, ambiguity_notes, bounds_of
+from lanescope.analysis.frames.bounds import Bound, Bounds, ambiguity_notes, bounds_of
 from lanescope.analysis.frames.summary import frame_notes, slowest_percent, title_of
 from lanescope.analysis.frames.table import Frames, all_frames
 from lanescope.analysis.scope import Report, window_of
@@ -33,7 +33,7 @@ _LATE_WORK_NOTE = (
 def frames_report(trace: Trace, query: Query) -> Report:
     window = window_of(trace, query.start_ns, query.end_ns)
     chains = [
-        (frames, at)
+        (frames, bounds_of(trace, frames), at)
         for frames in all_frames(trace)
         if query.lanes is None or {frames.process, frames.swap_chain, frames.thread} & {*query.lanes}
         if len(at := frames.within(window))
@@ -41,9 +41,9 @@ def frames_report(trace: Trace, query: Query) -> Report:
     if not chains:
         why = "here" if all_frames(trace) else "in this trace: nothing presents twice to a swap chain"
         return Report(_SCHEMA.empty_table(), [f"There are no frames {why}."])
-    (main, at), others = chains[0], len(chains) - 1
-    notes = [*frame_notes(main, at), *ambiguity_notes(trace, main, at)]
-    own_ns, during_ns = main.gpu_busy_ns[at], bounds_of(trace, main).busy_ns[at]
+    (main, bounds, at), others = chains[0], len(chains) - 1
+    notes = [*frame_notes(main, at), *ambiguity_notes(bounds, at)]
+    own_ns, during_ns = main.gpu_busy_ns[at], bounds.busy_ns[at]
     if ((own_ns != NONE) & (np.abs(own_ns - during_ns) > main.duration[at] / 2)).any():
         notes.append(_LATE_WORK_NOTE)
     if others:
@@ -56,7 +56,7 @@ def frames_report(trace: Trace, query: Query) -> Report:
     return Report(pa.concat_tables(_rows(trace, *chain) for chain in chains), notes)
 
 
-def _rows(trace: Trace, frames: Frames, at: np.ndarray) -> pa.Table:
+def _rows(trace: Trace, frames: Frames, bounds: Bounds, at: np.ndarray) -> pa.Table:
     def known(column: np.ndarray) -> pa.Array:
         return pa.array(column[at], mask=column[at] == NONE)
 
@@ -69,7 +69,7 @@ def _rows(trace: Trace, frames: Frames, at: np.ndarray) -> pa.Table:
         label(frames.process),
         *(frames.start[at], frames.end[at], frames.duration[at]),
         *map(known, (frames.cpu_ns, frames.gpu_busy_ns, frames.displayed_ns, frames.latency_ns)),
-        labels.take(bounds_of(trace, frames).bound[at]),
+        labels.take(bounds.bound[at]),
         frames.is_stutter[at],
         np.isin(np.arange(len(at)), slowest_percent(frames.duration[at])),
         known(frames.dropped).cast(pa.bool_()),

@@ -17,7 +17,7 @@ from lanescope.formats.library_code import LibraryCode, Owner, without_installat
 from lanescope.model.call_stacks import Frame
 from lanescope.model.schema import NONE
 from lanescope.model.trace import Trace
-from lanescope.support.arrays import appended
+from lanescope.support.arrays import appended, distinct
 from lanescope.support.text import short_name
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ def inner_paths(trace: Trace) -> list[str]:
     Those say nothing of the code, and are often named after a library, as in `envs/torch`.
     """
     frames, is_users = frames_of(trace), user_lines(trace).owner == Owner.USER
-    own = {frames[at].file for at in np.unique(stack_tree(trace).frame[is_users]).tolist()}
+    own = {frames[at].file for at in distinct(stack_tree(trace).frame[is_users]).tolist()}
     folders = zip(*(file.split("/")[:-1] for file in own if "/" in file), strict=False)
     shared = "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, folders))
     inner = {

@@ -40,16 +40,13 @@ class ArrowRows(TextModel):
         self.table, self.keys, self.length = table, keys, table.num_rows
         self.headings, self.numeric = list(map(heading, keys)), [is_numeric(table[key]) for key in keys]
         self.shares = {at for at, key in enumerate(keys) if is_share(key) and self.numeric[at]}
+        sample = table[:_SAMPLED_ROWS]
         self._formats, self._exact_formats = (
-            [column_formatter(table[:_SAMPLED_ROWS], key, exact=key in exact, binary=binary) for key in keys]
+            [column_formatter(sample, key, exact=key in exact, binary=binary) for key in keys]
             for exact in (keys if self._is_exact else exact_keys(keys), keys)
         )
         is_named = "name" in keys and is_text(table["name"])
-        names = (
-            table["name"][:_SAMPLED_ROWS].drop_null().unique()[:_LABELLED_NAMES].to_pylist()
-            if is_named
-            else []
-        )
+        names = sample["name"].drop_null().unique()[:_LABELLED_NAMES].to_pylist() if is_named else []
         self.labels = distinct_names(names)
         if "file" in keys and "line" in keys:
             files = {file for file in table["file"][:_SAMPLED_ROWS].to_pylist() if isinstance(file, str)}

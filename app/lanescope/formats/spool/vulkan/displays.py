@@ -6,6 +6,7 @@ from lanescope.formats.spool.context import Context
 from lanescope.model.kinds import Kind
 from lanescope.model.schema import DISPLAYS, FRAME_TIMES, NONE
 from lanescope.model.table import Table
+from lanescope.support.arrays import expanded
 from lanescope_capture.spool import rows
 
 PRESENT_MODES = {0: "IMMEDIATE", 1: "MAILBOX", 2: "FIFO", 3: "FIFO_RELAXED", 1000361000: "FIFO_LATEST_READY"}
@@ -56,5 +57,5 @@ def _ticks(displayed_ns: np.ndarray, refresh_ns: np.ndarray) -> tuple[np.ndarray
     is_whole = (np.abs(exact - cycles) <= _CYCLE_TOLERANCE) & (cycles >= 1) & (cycles <= _MOST_CYCLES)
     counts = np.where(is_whole, cycles, 1).astype(np.int64)
     image = np.arange(len(counts)).repeat(counts)
-    cycle = np.arange(len(image)) - (counts.cumsum() - counts)[image]
+    cycle = expanded(np.zeros_like(counts), counts)
     return image, displayed_ns[image] * cycle // counts[image]
